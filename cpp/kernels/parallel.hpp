@@ -1,0 +1,22 @@
+// The one parallel loop. Every kernel cuts its work into tasks whose results do not depend on
+// which thread runs them, so that any thread count gives the same bits.
+#pragma once
+
+#include <functional>
+
+#include "kernels/types.hpp"
+
+namespace pinfast {
+
+// Calls task(i, worker) for each i in [0, count), with worker in [0, threads) to pick scratch
+// memory by. The first exception stops the loop and is rethrown in the caller. Between tasks the
+// calling thread checks for an interrupt, so a task should last well under a second.
+void parallel_for(Index count, int threads, const std::function<void(Index, int)>& task);
+
+// Installs the check for interrupts, which reports one by throwing, and makes `fork` safe.
+void set_up_threads(void (*check_interrupt)());
+
+// OpenMP's thread limit for the calling thread, or 0 in a build without OpenMP.
+int openmp_threads();
+
+}  // namespace pinfast

@@ -1,0 +1,42 @@
+"""The compiled kernels, from the best build that this processor can run.
+
+Use ``_core.<topic>.<kernel>(...)`` at the point of the call; ``<topic>.pyi`` lists the kernels.
+"""
+
+import importlib
+import os
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+
+def _build(name: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}._{name}")
+
+
+def supported_isas() -> list[str]:
+    """The instruction sets that this processor can run, from the narrowest to the widest."""
+    return _build("baseline").supported_isas()
+
+
+def _chosen_isa() -> str:
+    supported = supported_isas()
+    wanted = os.environ.get("PINFAST_ISA", "").strip().lower() or supported[-1]
+    if wanted not in supported:
+        raise ImportError(
+            f"PINFAST_ISA is {wanted!r}, but this processor runs only {', '.join(supported)}"
+        )
+    return wanted
+
+
+def openmp_threads() -> int:
+    """OpenMP's thread limit for the calling thread, or 0 in a build without OpenMP."""
+    return _active.openmp_threads()
+
+
+isa = _chosen_isa()
+_active = _build(isa)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(topic: str) -> Any:
+        return getattr(_active, topic)
