@@ -1,0 +1,37 @@
+"""What an image is, and the one place where it is decoded.
+
+An image is a path, a Pillow image or an array. A `Sample` carries one together with what is known
+about it, and a `Picture` is one decoded. Boxes, maps and fixations always refer to the upright
+picture at its original size, however much it was reduced for speed.
+"""
+
+from pinfast.images._loading import MAX_PIXELS, ImageError, image_shape, load_picture
+from pinfast.images._sample import (
+    ImageLike,
+    MapLike,
+    PathLike,
+    Picture,
+    Regions,
+    Sample,
+    Shape,
+    as_sample,
+    as_samples,
+    image_name,
+)
+
+__all__ = [
+    "MAX_PIXELS",
+    "ImageError",
+    "ImageLike",
+    "MapLike",
+    "PathLike",
+    "Picture",
+    "Regions",
+    "Sample",
+    "Shape",
+    "as_sample",
+    "as_samples",
+    "image_name",
+    "image_shape",
+    "load_picture",
+]

@@ -1,0 +1,160 @@
+"""From a path, a Pillow image or an array to the picture that a viewer shows."""
+
+import math
+import os
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from pinfast.arrays import Array
+from pinfast.images._sample import ImageLike, Picture, Sample, Shape, image_name
+
+MAX_PIXELS = 175_000_000
+
+# Smaller files go to the caller whole, and so give exactly what their pixels give as an array.
+_REDUCE_ABOVE = 4_000_000
+# Resampling in floating point overshoots [0, 1] by rounding.
+_ROUNDING = 1e-5
+
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SIDEWAYS = (5, 6, 7, 8)
+
+
+class ImageError(ValueError):
+    """An image that cannot be read. The message names it."""
+
+
+def load_picture(image: ImageLike, max_pixels: int | None = None) -> Picture:
+    """Decode an image.
+
+    Parameters
+    ----------
+    image : path, Pillow image, array, Picture or Sample
+        An array is H x W, or H x W x C with 1, 3 or 4 channels, of uint8, uint16 or floats in
+        [0, 1]. A `Picture` is returned as it is.
+    max_pixels : int, optional
+        How many pixels the caller needs. A larger file may be reduced by a whole factor while it
+        is decoded, but never below this number.
+
+    Raises
+    ------
+    ImageError
+        If the image is missing, damaged, of an unknown kind or larger than `MAX_PIXELS`.
+    """
+    if isinstance(image, Sample):
+        return load_picture(image.image, max_pixels)
+    if isinstance(image, Picture):
+        return image
+    if max_pixels is not None and not max_pixels >= 1:
+        raise ValueError(f"max_pixels must be None or at least 1, not {max_pixels!r}")
+    name = image_name(image)
+    try:
+        if isinstance(image, str | os.PathLike):
+            with Image.open(image) as opened:
+                pixels, shape = _decode(opened, max_pixels)
+        elif isinstance(image, Image.Image):
+            pixels, shape = _decode(image, None)  # reducing would alter the caller's object
+        else:
+            pixels = _from_array(np.asarray(image))
+            shape = pixels.shape[0], pixels.shape[1]
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow's decoders answer damage with errors of many classes
+        raise ImageError(f"cannot read {name}: {_reason(error)}") from error
+    return Picture(pixels, shape, name)
+
+
+def image_shape(image: ImageLike) -> Shape:
+    """The upright (H, W) of an image, by the cheapest decoding."""
+    return load_picture(image, max_pixels=1).shape
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, UnidentifiedImageError):
+        return "it is not an image in a known format"
+    return getattr(error, "strerror", None) or str(error)
+
+
+def _check_size(height: int, width: int) -> None:
+    if not 0 < height * width <= MAX_PIXELS:
+        raise ValueError(f"it has {width} x {height} pixels; the limit is 1 to {MAX_PIXELS:,}")
+
+
+def _decode(image: Image.Image, max_pixels: int | None) -> tuple[Array, Shape]:
+    width, height = image.size
+    _check_size(height, width)
+    if image.format == "EPS":
+        raise ValueError("PostScript is a program, which pinfast does not run")
+    if max_pixels and width * height >= 4 * max_pixels:
+        scale = math.sqrt(max_pixels / (width * height))
+        image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
+    image.load()
+    # Asked after loading, when the formats that Pillow turns by itself have dropped the tag.
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    image = _opaque_grey_or_rgb(image)
+    if max_pixels and image.width * image.height > max(_REDUCE_ABOVE, 4 * max_pixels):
+        image = image.reduce(int(math.sqrt(image.width * image.height / max_pixels)))
+    if orientation in _TO_UPRIGHT:
+        image = image.transpose(_TO_UPRIGHT[orientation])
+    shape = (width, height) if orientation in _SIDEWAYS else (height, width)
+    return _from_array(np.asarray(image)), shape
+
+
+def _opaque_grey_or_rgb(image: Image.Image) -> Image.Image:
+    """The image in mode L, RGB or F."""
+    if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey to white
+        levels = np.asarray(image)
+        if levels.min() < 0 or levels.max() > 65535:
+            raise ValueError("its grey levels lie outside [0, 65535]")
+        grey = levels / np.float32(65535)
+        if "transparency" in image.info:
+            grey[levels == image.info["transparency"]] = 1
+        return Image.fromarray(grey.astype(np.float32, copy=False))
+    if image.mode == "F":
+        return image
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    if image.has_transparency_data:
+        return _over_white(image.convert(f"{mode}A"), mode)
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _over_white(image: Image.Image, mode: str) -> Image.Image:
+    canvas = Image.new(mode, image.size, "white")
+    canvas.paste(image, mask=image)
+    return canvas
+
+
+def _from_array(array: Array) -> Array:
+    if array.dtype.kind not in "biuf":
+        raise ValueError("an image is a path, a Pillow image or an array of numbers")
+    pixels = array[..., None] if array.ndim == 2 else array
+    if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4):
+        raise ValueError("an image array is H x W, or H x W x C with 1, 3 or 4 channels last")
+    _check_size(*pixels.shape[:2])
+    if pixels.dtype != np.uint8:
+        pixels = _unit_floats(pixels)
+    if pixels.shape[2] == 4 and pixels.dtype == np.uint8:
+        pixels = np.asarray(_over_white(Image.fromarray(pixels), "RGB"))
+    elif pixels.shape[2] == 4:
+        pixels = 1 - pixels[..., 3:] * (1 - pixels[..., :3])
+    return np.ascontiguousarray(pixels)
+
+
+def _unit_floats(pixels: Array) -> Array:
+    if pixels.dtype.kind == "u" and pixels.itemsize == 2:
+        return pixels / np.float32(65535)
+    if pixels.dtype.kind in "iu":
+        raise ValueError(f"the range of {pixels.dtype} pixels is unknown; use uint8 or uint16")
+    low, high = float(pixels.min()), float(pixels.max())
+    if not (low >= -_ROUNDING and high <= 1 + _ROUNDING):
+        raise ValueError(f"float pixels must lie in [0, 1], but these span [{low:g}, {high:g}]")
+    pixels = pixels.astype(np.float32, copy=False)
+    return pixels.clip(0, 1) if low < 0 or high > 1 else pixels

@@ -1,0 +1,152 @@
+"""The records that carry an image through the pipeline."""
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from pinfast.arrays import Array, real_matrix
+
+Shape: TypeAlias = tuple[int, int]
+PathLike: TypeAlias = str | os.PathLike[str]
+MapLike: TypeAlias = ArrayLike | PathLike | Image.Image | Callable[[Shape], ArrayLike]
+ImageLike: TypeAlias = "PathLike | Image.Image | Array | Picture | Sample"
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A decoded image: upright, and with anything transparent laid over white.
+
+    Attributes
+    ----------
+    pixels : array of shape (h, w, 1) or (h, w, 3)
+        C-ordered uint8, or float32 in [0, 1] for deeper input.
+    shape : (H, W)
+        The size before any reduction. Boxes and maps refer to it.
+    name : str
+        What errors call the image.
+    """
+
+    pixels: Array
+    shape: Shape
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """Where the objects of an image are: boxes or a mask.
+
+    Attributes
+    ----------
+    boxes : array of shape (N, 4), optional
+        Rows of (x0, y0, x1, y1) in pixels; the whole image is (0, 0, W, H).
+    labels : sequence of length N, optional
+        The class of each box.
+    mask : array of shape (h, w) or path, optional
+        Non-zero on the objects, at any resolution.
+    """
+
+    boxes: Array | None = None
+    labels: Sequence[Hashable] | None = None
+    mask: Array | PathLike | None = None
+
+    def __post_init__(self) -> None:
+        if (self.boxes is None) == (self.mask is None):
+            raise ValueError("Regions takes either boxes or a mask")
+        if self.boxes is None:
+            return
+        boxes = real_matrix(self.boxes if len(self.boxes) else np.empty((0, 4)), "boxes", 4)
+        if (boxes[:, 2:] <= boxes[:, :2]).any():
+            raise ValueError("boxes must be rows of (x0, y0, x1, y1) with x0 < x1 and y0 < y1")
+        if self.labels is not None and len(self.labels) != len(boxes):
+            raise ValueError(f"there are {len(self.labels)} labels for {len(boxes)} boxes")
+        object.__setattr__(self, "boxes", boxes)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """An image with what is known about it. A list of them passes through any splitter.
+
+    Attributes
+    ----------
+    image : path, Pillow image, array or Picture
+    saliency_map : array, path or callable, optional
+        A non-negative map of any resolution, the path of a map image or of a ``.npy`` file, or a
+        function that draws the map for the image's shape (H, W).
+    regions : Regions, optional
+        Where the objects are, for training learned saliency.
+    features : dict, optional
+        By name, a precomputed vector, a descriptor set, or the path of a ``.npy`` file of either.
+    """
+
+    image: ImageLike
+    saliency_map: MapLike | None = None
+    regions: Regions | None = None
+    features: Mapping[str, Any] | None = None
+
+    @property
+    def name(self) -> str:
+        """The path of the image, or else a short description."""
+        return image_name(self.image)
+
+
+def image_name(image: ImageLike) -> str:
+    """What errors and reports call ``image``."""
+    if isinstance(image, Sample | Picture):
+        return image.name
+    if isinstance(image, str | os.PathLike):
+        return os.fspath(image)
+    if isinstance(image, Image.Image):
+        return str(getattr(image, "filename", "") or f"a {image.width}x{image.height} image")
+    if hasattr(image, "shape"):
+        return f"an array of shape {tuple(image.shape)}"
+    return f"an object of type {type(image).__name__}"
+
+
+def as_sample(image: ImageLike, saliency_map: MapLike | None = None) -> Sample:
+    """``image`` as a `Sample`. A given map replaces the sample's own."""
+    if not isinstance(image, Sample):
+        return Sample(image, saliency_map)
+    return image if saliency_map is None else replace(image, saliency_map=saliency_map)
+
+
+def as_samples(
+    images: Iterable[ImageLike], saliency_maps: Iterable[MapLike | None] | None = None
+) -> Iterator[Sample]:
+    """Each image as a `Sample` with its map, one at a time.
+
+    A wrong number of maps is an error at once if both lengths are known, and otherwise when the
+    shorter side ends.
+    """
+    _require_several(images, "images")
+    if saliency_maps is None:
+        return map(as_sample, images)
+    _require_several(saliency_maps, "saliency_maps")
+    n_images, n_maps = (len(x) if isinstance(x, Sized) else None for x in (images, saliency_maps))
+    if None not in (n_images, n_maps) and n_images != n_maps:
+        raise ValueError(f"saliency_maps has {n_maps} maps for {n_images} images")
+    return _paired(images, iter(saliency_maps))
+
+
+def _paired(images: Iterable[ImageLike], maps: Iterator[Any]) -> Iterator[Sample]:
+    end: Any = object()
+    for count, image in enumerate(images):
+        if (saliency_map := next(maps, end)) is end:
+            raise ValueError(f"saliency_maps has only {count} maps, fewer than there are images")
+        yield as_sample(image, saliency_map)
+    if next(maps, end) is not end:
+        raise ValueError("saliency_maps has more maps than there are images")
+
+
+def _require_several(items: Any, name: str) -> None:
+    shape = getattr(items, "shape", ())
+    one_array = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+    if one_array or isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+        raise ValueError(
+            f"{name} must be a list with one entry an image, not {image_name(items)}; "
+            "put a single one in brackets"
+        )
