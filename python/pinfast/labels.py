@@ -1,0 +1,210 @@
+"""The one reading of ``y``: a label per row, or an indicator matrix."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from pinfast.arrays import Array, weight_array
+
+ClassWeight = str | Mapping[Any, float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Labels in the form that every estimator works with.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (n_classes,)
+    indicator : float32 ndarray of shape (n_rows, n_classes)
+        1 is positive, 0 negative and NaN ignored.
+    multilabel : bool
+        Whether ``y`` was an indicator matrix.
+    indices : ndarray of shape (n_rows,) or None
+        Each row's position in ``classes``; None if ``multilabel``.
+    """
+
+    classes: Array
+    indicator: Array
+    multilabel: bool
+    indices: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.indicator)
+
+    def take(self, rows: Array | slice) -> "Labels":
+        """The labels of some rows, under the same list of classes."""
+        indices = None if self.indices is None else self.indices[rows]
+        return replace(self, indicator=self.indicator[rows], indices=indices)
+
+
+def read_labels(y: Any, classes: ArrayLike | None = None) -> Labels:
+    """Read one label per row, or an indicator matrix.
+
+    Parameters
+    ----------
+    y : sequence of n_rows hashables, matrix of shape (n_rows, n_classes), or Labels
+        A matrix may be nested lists, an array, a sparse matrix or a DataFrame. In it 1 is positive,
+        0 or -1 negative and NaN ignored. Tuples in a list are labels, not rows of a matrix, and so
+        are the values of a single column that is no indicator.
+    classes : array-like of shape (n_classes,), optional
+        The classes, in order; any other label is an error. By default they are the sorted labels,
+        a DataFrame's column names, or the column numbers.
+    """
+    known = None if classes is None else _as_array(classes)
+    if isinstance(y, Labels):
+        if known is None or known.tolist() == y.classes.tolist():
+            return y
+        if y.indices is None:
+            return _read_indicator(y.indicator, y.classes, known)
+        y = y.classes[y.indices]
+    values = _as_array(y.toarray() if sparse.issparse(y) else y)
+    if values.ndim not in (1, 2):
+        raise ValueError(f"y should be a 1d array of labels or a matrix, not shape {values.shape}")
+    if values.size == 0:
+        raise ValueError("y is empty")
+    if values.ndim == 2 and (values.shape[1] > 1 or _as_indicator(values) is not None):
+        names = _as_array(list(y.columns)) if hasattr(y, "columns") else None
+        return _read_indicator(values, names, known)
+
+    found, indices = distinct_values(values.ravel(), "y")
+    if known is not None:
+        found, indices = known, _positions(found, known)[indices]
+    elif found.dtype.kind == "f" and (found != np.round(found)).any():
+        raise ValueError(
+            "Unknown label type: y holds continuous values; give whole numbers or text"
+        )
+    indicator = np.zeros((len(indices), len(found)), np.float32)
+    indicator[np.arange(len(indices)), indices] = 1
+    return Labels(found, indicator, False, indices)
+
+
+def distinct_values(values: Any, name: str) -> tuple[Array, Array]:
+    """The distinct hashables among ``values`` in order, and each value's position among them."""
+    array = _as_array(values)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must hold one value a row, not shape {array.shape}")
+    if array.dtype != object:
+        found, indices = np.unique(array, return_inverse=True)
+    else:
+        try:
+            found = _as_array(_in_order(set(array)))
+        except TypeError as error:
+            raise ValueError(f"{name} must hold one hashable value a row: {error}") from error
+        indices = _positions(array, found)
+    if found.dtype.kind in "fO" and any(map(_is_missing, found)):
+        raise ValueError(f"{name} contains None, NaN or infinity; leave those rows out")
+    return found, indices
+
+
+def label_weights(
+    labels: Labels, class_weight: ClassWeight = None, sample_weight: ArrayLike | None = None
+) -> Array:
+    """The weight of each row in each class's one-vs-rest problem, 0 where it is ignored.
+
+    With one label a row, a class's weight goes to its rows in every problem, and "balanced" gives
+    all classes the same total. With an indicator it goes to the positives of that class's column,
+    and "balanced" gives them the total of the negatives.
+
+    Returns
+    -------
+    float32 ndarray of shape (n_rows, n_classes)
+    """
+    weights = (~np.isnan(labels.indicator)).astype(np.float32)
+    if sample_weight is not None:
+        rows = weight_array(sample_weight, "sample_weight", len(labels))
+        if rows.ndim != 1:
+            raise ValueError(f"sample_weight must hold one number a row, not shape {rows.shape}")
+        weights *= rows[:, None]
+    if class_weight is None:
+        return weights
+
+    positive = labels.indicator == 1
+    if isinstance(class_weight, Mapping):
+        factors = np.ones(len(labels.classes))
+        named = _positions(_as_array(list(class_weight)), labels.classes, "class_weight")
+        factors[named] = weight_array(list(class_weight.values()), "class_weight", len(named))
+    elif class_weight == "balanced":
+        own = weights.sum(axis=0, where=positive, dtype=np.float64)
+        total = weights.sum(axis=0, dtype=np.float64)
+        wanted = total - own if labels.multilabel else total / max(1, np.count_nonzero(own))
+        factors = np.divide(wanted, own, out=np.ones_like(own), where=own > 0)
+    else:
+        raise ValueError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}')
+    if labels.indices is None:
+        return np.multiply(weights, factors, out=weights, where=positive)
+    return np.multiply(weights, factors[labels.indices, None], out=weights)
+
+
+def _as_array(values: Any) -> Array:
+    """An array in which tuples stay whole and numbers beside text stay numbers."""
+    if hasattr(values, "__array__") or isinstance(values, str) or not np.iterable(values):
+        return np.asarray(values)
+    items = list(values)
+    kinds = set(map(type, items))
+    numbers = (int, np.integer), (float, np.floating), (bool, np.bool_)
+    if any(all(issubclass(kind, family) for kind in kinds) for family in (*numbers, str)):
+        return np.asarray(items)
+    if all(issubclass(kind, list | np.ndarray) for kind in kinds):
+        if len(set(map(len, items))) > 1:
+            raise ValueError("the rows differ in length; give several labels a row as an indicator")
+        return np.asarray(items)
+    return np.fromiter(items, object, len(items))
+
+
+def _in_order(values: set[Any]) -> list[Any]:
+    by_type = sorted(values, key=lambda value: (type(value).__name__, repr(value)))
+    try:
+        return sorted(by_type)
+    except TypeError:
+        return by_type
+
+
+def _is_missing(value: Hashable) -> bool:
+    if isinstance(value, float | np.floating):
+        return not np.isfinite(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def _positions(values: Array, classes: Array, name: str = "y") -> Array:
+    position = {label: index for index, label in enumerate(classes.tolist())}
+    if len(position) < len(classes):
+        raise ValueError("each class must be named only once")
+    try:
+        return np.fromiter(map(position.__getitem__, values.tolist()), np.intp, len(values))
+    except KeyError as error:
+        shown = ", ".join(map(repr, classes[:10].tolist())) + (", ..." * (len(classes) > 10))
+        raise ValueError(f"{name} names {error}, which is not among the classes: {shown}") from None
+
+
+def _as_indicator(values: Array) -> Array | None:
+    """The matrix as 1, 0 and NaN, or None if it holds anything else."""
+    if values.dtype == object:
+        cells = [np.nan if _is_missing(cell) else cell for cell in values.flat]
+        values = np.asarray(cells).reshape(values.shape)
+    if values.dtype.kind not in "biuf":
+        return None
+    positive, ignored = values == 1, np.isnan(values)
+    if not (positive | ignored | (values == 0) | (values == -1)).all():
+        return None
+    return np.where(ignored, np.float32(np.nan), positive)
+
+
+def _read_indicator(values: Array, names: Array | None, known: Array | None) -> Labels:
+    indicator = _as_indicator(values)
+    if indicator is None:
+        raise ValueError("y as a matrix may hold only 1 (positive), 0 or -1 (negative) and NaN")
+    width = indicator.shape[1]
+    if known is not None and len(known) != width:
+        raise ValueError(f"y has {width} columns, but there are {len(known)} classes")
+    if names is None or names.tolist() == list(range(width)):
+        return Labels(np.arange(width) if known is None else known, indicator, True)
+    if known is not None and known.tolist() == list(range(width)):
+        return Labels(known, indicator, True)
+    _positions(names, names)
+    classes = names if known is None else known
+    return Labels(classes, indicator[:, np.argsort(_positions(names, classes))], True)
