@@ -36,7 +36,9 @@ def openmp_threads() -> int:
 isa = _chosen_isa()
 _active = _build(isa)
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from pinfast._core import pairwise as pairwise
+else:
 
     def __getattr__(topic: str) -> Any:
         return getattr(_active, topic)

@@ -1,0 +1,22 @@
+#include "bindings/topic.hpp"
+#include "kernels/cos_l1.hpp"
+
+namespace pinfast::bindings {
+namespace {
+
+Array<float> cos_l1(const Array<float>& x, const Array<float>& y, int threads) {
+  const auto left = matrix_of(x), right = matrix_of(y);
+  require(left.cols == right.cols, "x and y differ in width");
+  require(threads > 0, "threads must be positive");
+  Array<float> result({left.rows, right.rows});
+  const auto out = mutable_matrix_of(result);
+  without_gil([&] { cos_l1_distances(left, right, -1.0f, out, threads); });
+  return result;
+}
+
+void bind(py::module_& module) { module.def("cos_l1", cos_l1, "x"_a, "y"_a, "threads"_a); }
+
+const Topic topic{"pairwise", bind};
+
+}  // namespace
+}  // namespace pinfast::bindings
