@@ -143,7 +143,7 @@ def _paired(images: Iterable[ImageLike], maps: Iterator[Any]) -> Iterator[Sample
 
 
 def _require_several(items: Any, name: str) -> None:
-    shape = getattr(items, "shape", ())
+    shape: Sequence[int] = getattr(items, "shape", ())
     one_array = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
     if one_array or isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise ValueError(

@@ -1,0 +1,190 @@
+import pickle
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+from sklearn.model_selection import train_test_split
+
+from pinfast.images import ImageError, Regions, Sample, as_samples, image_shape, load_picture
+
+
+@pytest.fixture
+def rgb(rng):
+    return rng.integers(0, 256, (12, 20, 3), dtype=np.uint8)
+
+
+def unit(image):
+    pixels = load_picture(image).pixels
+    return pixels / (255 if pixels.dtype == np.uint8 else 1)
+
+
+def test_every_form_of_one_picture_loads_alike(rgb, tmp_path):
+    path = tmp_path / "é a.PNG"
+    Image.fromarray(rgb).save(path)
+    deep = rgb.astype(np.uint16) * 257
+    forms = [path, str(path), Image.fromarray(rgb), Sample(path), np.asfortranarray(rgb)]
+    for form in [*forms, deep, deep.astype(">u2"), rgb / 255]:
+        picture = load_picture(form)
+        assert picture.shape == (12, 20)
+        assert picture.pixels.flags.c_contiguous
+        assert picture.pixels.dtype in (np.uint8, np.float32)
+        assert load_picture(picture) is picture
+        np.testing.assert_allclose(unit(form), rgb / 255, atol=1e-7)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 2000), (2, 2, 1)])
+def test_grey_has_one_channel(shape):
+    assert load_picture(np.zeros(shape, np.uint8)).pixels.shape == (*shape[:2], 1)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_orientation_is_applied_once(rgb, tmp_path, suffix, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    path = tmp_path / f"a.{suffix}"
+    Image.fromarray(rgb).save(path, exif=exif)
+    with Image.open(path) as opened:
+        upright = ImageOps.exif_transpose(opened)
+    with Image.open(path) as opened:
+        for form in (path, opened, opened, upright):
+            picture = load_picture(form)
+            assert picture.shape == ((20, 12) if orientation > 4 else (12, 20))
+            np.testing.assert_array_equal(picture.pixels, upright)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "pgm"])
+def test_sixteen_bit_grey_is_not_clipped(tmp_path, suffix):
+    levels = np.array([[0, 300, 32768, 65535]], np.uint16)
+    Image.fromarray(levels).save(tmp_path / f"a.{suffix}")
+    np.testing.assert_allclose(unit(tmp_path / f"a.{suffix}")[..., 0], levels / 65535, atol=1e-7)
+
+
+def test_transparency_lies_over_white():
+    rgba = np.array([[[0, 0, 0, 0], [0, 100, 0, 255], [0, 0, 0, 51]]], np.uint8)
+    expected = np.array([[[255, 255, 255], [0, 100, 0], [204, 204, 204]]]) / 255
+    for form in (rgba, rgba / 255, Image.fromarray(rgba), Image.fromarray(rgba).quantize()):
+        np.testing.assert_allclose(unit(form), expected, atol=1e-6)
+    assert unit(Image.fromarray(rgba[..., 2:])).ravel().tolist() == [1, 0, 0.8]
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "bmp"])
+def test_large_files_are_reduced_but_keep_their_shape(tmp_path, suffix):
+    Image.new("L", (2501, 1703), 90).save(tmp_path / f"a.{suffix}")
+    picture = load_picture(tmp_path / f"a.{suffix}", max_pixels=100_000)
+    assert picture.shape == image_shape(tmp_path / f"a.{suffix}") == (1703, 2501)
+    assert 100_000 <= picture.pixels.size < 400_000
+    assert (picture.pixels == 90).all()
+
+
+@pytest.mark.parametrize(
+    ("image", "message"),
+    [
+        (np.full((4, 4), 255.0), r"\[0, 1\].*255"),
+        (np.full((4, 4), np.nan), r"\[0, 1\]"),
+        (np.zeros((4, 4), np.int64), "use uint8"),
+        (np.zeros((3, 8, 8), np.uint8), "channels last"),
+        (np.zeros((0, 4), np.uint8), "4 x 0"),
+        (np.broadcast_to(0.5, (20_000, 20_000)), "limit"),
+        (None, "a path, a Pillow image"),
+        ("missing.jpg", "missing.jpg: No such file"),
+    ],
+)
+def test_bad_images_are_explained(image, message):
+    with pytest.raises(ImageError, match=message):
+        load_picture(image)
+
+
+def test_unreadable_files_are_named(rgb, tmp_path):
+    path = tmp_path / "bad.jpg"
+    Image.fromarray(rgb).save(path)
+    postscript = b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 5 5\n%%EndComments\n%%EOF\n"
+    for content in (path.read_bytes()[:-40], b"text", b"", postscript):
+        path.write_bytes(content)
+        with pytest.raises(ImageError, match=r"bad\.jpg"):
+            load_picture(path)
+
+
+def test_a_huge_file_is_refused_from_its_header(tmp_path):
+    path = tmp_path / "huge.png"
+    Image.new("L", (1, 1)).save(path)
+    content = path.read_bytes()
+    header = b"IHDR" + struct.pack(">II", 60_000, 60_000) + content[24:29]
+    path.write_bytes(content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:])
+    with pytest.raises(ImageError, match=r"huge\.png.*limit"):
+        load_picture(path)
+
+
+@given(
+    suffix=st.sampled_from(["jpg", "png", "gif"]), at=st.floats(0, 0.99), byte=st.integers(0, 255)
+)
+def test_a_damaged_file_loads_or_is_named(tmp_path, suffix, at, byte):
+    path = tmp_path / f"a.{suffix}"
+    Image.radial_gradient("L").resize((16, 16)).save(path)
+    content = bytearray(path.read_bytes())
+    content[int(at * len(content))] = byte
+    path.write_bytes(content)
+    try:
+        name = load_picture(path).name
+    except ImageError as error:
+        name = str(error)
+    assert path.name in name
+
+
+def test_real_formats_load_as_a_viewer_shows_them(data):
+    folder = data / "image-formats"
+    upright = unit(folder / "exif/Portrait_1.jpg")[::8, ::8]
+    for path in folder.glob("exif/*.jpg"):
+        reduced = load_picture(path, max_pixels=upright.size // 3)
+        assert np.abs(reduced.pixels / 255 - upright).mean() < 0.05
+    for path in folder.glob("jpeg/*.jpeg"):
+        right = path.with_suffix(".png")
+        right = right if right.exists() else folder / "jpeg/video-001.png"
+        assert np.abs(unit(path) - unit(right)).mean() < 0.04, path
+    for path in folder.glob("pngsuite/basn*.png"):
+        np.testing.assert_array_equal(unit(path), unit(str(path).replace("basn", "basi")))
+        assert 0.1 < unit(path).mean() < 0.9, path
+    for path in folder.glob("pngsuite/t[bm]*.png"):
+        assert (unit(path)[0, 0] == 1).all(), path
+        assert unit(path).min() < 0.2, path
+
+
+def test_samples_pass_through_splitters_and_pickle(rgb):
+    samples = [Sample(rgb, regions=Regions([[0, 0, 2, 2]], [i])) for i in range(4)]
+    train, test = train_test_split(samples, test_size=1, shuffle=False)
+    assert train + test == samples
+    assert pickle.loads(pickle.dumps(test))[0].regions.labels == [3]
+
+
+def test_as_samples_is_lazy_and_attaches_maps():
+    images = iter(["a", Sample("b", "own"), Sample("c", "own")])
+    samples = as_samples(images, ["m", None, "new"])
+    assert next(samples).saliency_map == "m"
+    assert images.__length_hint__() == 2
+    assert [sample.saliency_map for sample in samples] == ["own", "new"]
+
+
+def test_as_samples_refuses_a_lone_image(rgb, tmp_path):
+    for lone in ("a.jpg", tmp_path, rgb, rgb[..., 0], Image.fromarray(rgb), Sample(rgb)):
+        with pytest.raises(ValueError, match="images must be a list"):
+            as_samples(lone)
+    assert len(list(as_samples(np.stack([rgb, rgb])))) == 2
+
+
+@pytest.mark.parametrize("container", [list, iter])
+@pytest.mark.parametrize("count", [1, 3])
+def test_as_samples_refuses_a_wrong_number_of_maps(container, count):
+    with pytest.raises(ValueError, match="saliency_maps has"):
+        list(as_samples(container(["a", "b"]), container(["m"] * count)))
+
+
+@pytest.mark.parametrize(
+    "arguments", [{}, {"boxes": [[5, 5, 2, 9]]}, {"boxes": [[0, 0, 1, 1]], "labels": ["a", "b"]}]
+)
+def test_bad_regions(arguments):
+    with pytest.raises(ValueError, match="boxes"):
+        Regions(**arguments)
