@@ -1,0 +1,25 @@
+"""Saving and loading: one safetensors file with JSON metadata, and no pickle.
+
+`_state` turns an estimator into JSON and tensors, and back, building only registered classes.
+`_container` puts those in a file that is versioned, checksummed and replaced atomically.
+"""
+
+from pinfast.model_file._container import (
+    FORMAT_VERSION,
+    MAX_MODEL_BYTES,
+    ModelFileError,
+    ModelInfo,
+    describe,
+    load,
+    save,
+)
+
+__all__ = [
+    "FORMAT_VERSION",
+    "MAX_MODEL_BYTES",
+    "ModelFileError",
+    "ModelInfo",
+    "describe",
+    "load",
+    "save",
+]
