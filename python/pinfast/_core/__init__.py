@@ -37,6 +37,7 @@ isa = _chosen_isa()
 _active = _build(isa)
 
 if TYPE_CHECKING:
+    from pinfast._core import confidence as confidence
     from pinfast._core import pairwise as pairwise
 else:
 

@@ -1,0 +1,26 @@
+"""How far a prediction can be trusted.
+
+Conformal prediction ranks the *strangeness* of a label, large when it fits badly, among that of
+held-out examples. `p_values` does the ranking, `InductiveConformal` derives strangeness from any
+classifier's scores, and the other estimators bring a classifier of their own. Sets, confidence and
+rejection all follow from a matrix of p-values, whatever made it.
+"""
+
+from pinfast.confidence._decisions import (
+    confidence_and_credibility,
+    prediction_sets,
+    reject_examples,
+)
+from pinfast.confidence._inductive import InductiveConformal
+from pinfast.confidence._ranks import p_values
+from pinfast.confidence._report import CoverageReport, coverage_report
+
+__all__ = [
+    "CoverageReport",
+    "InductiveConformal",
+    "confidence_and_credibility",
+    "coverage_report",
+    "p_values",
+    "prediction_sets",
+    "reject_examples",
+]

@@ -1,0 +1,80 @@
+"""What follows from a matrix of p-values: sets, confidence, credibility and rejection."""
+
+import math
+import numbers
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pinfast.arrays import Array, real_matrix
+
+# Absorbs the rounding in an alpha such as 1 - 0.9. Distinct p-values lie much further apart.
+_SLACK = 1e-12
+
+
+def prediction_sets(p_values: ArrayLike, alpha: float = 0.1) -> Array:
+    """The labels whose p-value exceeds ``alpha``, as a boolean matrix of examples by classes."""
+    return _read_p_values(p_values) > _read_alpha(alpha) + _SLACK
+
+
+def confidence_and_credibility(p_values: ArrayLike) -> tuple[Array, Array]:
+    """How firmly the other labels are ruled out, and how well the best one fits.
+
+    Parameters
+    ----------
+    p_values : array-like of shape (n_examples, n_classes)
+
+    Returns
+    -------
+    confidence : ndarray of shape (n_examples,)
+        1 minus the second largest p-value.
+    credibility : ndarray of shape (n_examples,)
+        The largest p-value. A small one says that the example resembles no class.
+    """
+    ordered = np.sort(np.pad(_read_p_values(p_values), ((0, 0), (1, 0))), axis=1)
+    return 1 - ordered[:, -2], ordered[:, -1].copy()
+
+
+def reject_examples(p_values: ArrayLike, fraction: float) -> Array:
+    """Mark the ``floor(fraction * n_examples)`` least credible examples, the first among equals.
+
+    This is a heuristic: it promises nothing about the examples that are kept.
+
+    Returns
+    -------
+    boolean ndarray of shape (n_examples,)
+        True for a rejected example.
+    """
+    if not isinstance(fraction, numbers.Real) or not 0 <= float(fraction) <= 1:
+        raise ValueError(f"fraction must lie in [0, 1], not {fraction!r}")
+    credibility = _read_p_values(p_values).max(axis=1)
+    count = math.floor((fraction + _SLACK) * len(credibility))
+    rejected = np.zeros(len(credibility), bool)
+    rejected[np.argsort(credibility, kind="stable")[:count]] = True
+    return rejected
+
+
+def examples_needed(alpha: float) -> int:
+    """The fewest calibration examples that let a p-value fall to ``alpha``."""
+    return math.ceil(1 / (_read_alpha(alpha) + _SLACK)) - 1
+
+
+def warn_of_kept_labels(labels: Array, need: str) -> None:
+    """Say that ``labels`` cannot be ruled out, and what it would take."""
+    shown = ", ".join(map(repr, labels[:5].tolist()))
+    rest = f" and {len(labels) - 5} more" if len(labels) > 5 else ""
+    warnings.warn(f"{need}, so every set keeps {shown}{rest}", UserWarning, stacklevel=3)
+
+
+def _read_alpha(alpha: float) -> float:
+    if not isinstance(alpha, numbers.Real) or not 0 < float(alpha) < 1:
+        raise ValueError(f"alpha is the error rate allowed and must lie in (0, 1), not {alpha!r}")
+    return float(alpha)
+
+
+def _read_p_values(p_values: ArrayLike) -> Array:
+    p = real_matrix(p_values, "p_values", dtype=np.float64)
+    if p.shape[1] == 0 or ((p < 0) | (p > 1)).any():
+        raise ValueError("p_values must have a column for each class and lie in [0, 1]")
+    return p

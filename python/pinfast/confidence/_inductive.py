@@ -1,0 +1,243 @@
+"""Split conformal prediction on the scores of any classifier."""
+
+import numbers
+import zlib
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from pinfast.arrays import Array, real_array
+from pinfast.confidence._decisions import examples_needed, prediction_sets, warn_of_kept_labels
+from pinfast.confidence._ranks import Ranking
+from pinfast.labels import Labels, read_labels
+from pinfast.registry import saveable
+
+PROBABILITY_SCORES = ("lac", "aps", "raps")
+_SCORES = ("auto", "margin", *PROBABILITY_SCORES)
+_REFERENCES = ("auto", "pooled", "class", "missed_rate")
+
+
+@saveable
+class InductiveConformal(BaseEstimator):
+    """p-values and prediction sets from a classifier's scores on examples it was not trained on.
+
+    Parameters
+    ----------
+    score : {"auto", "margin", "lac", "aps", "raps"}
+        How strange a label is. "margin" is minus its score, the PinView report's -y f(x), and
+        "lac" is the same for probabilities; "auto" takes whichever fits. "aps" is the probability
+        of all likelier labels, and "raps" adds a penalty on the label's rank. Those two give
+        larger sets that adapt better to hard examples, and need one label an example.
+    reference : {"auto", "pooled", "class", "missed_rate"}
+        What a strangeness is ranked among, and so what ``alpha`` bounds.
+
+        - "pooled": all examples. Bounds the share of examples whose label is missed; with an
+          indicator, each class is a yes-or-no problem of its own.
+        - "class": the positives of the same class (eq. 7). Bounds the misses of every class.
+        - "missed_rate": all positives, each example counting once in total. Bounds the expected
+          share of an example's labels that is missed (conformal risk control).
+        - "auto": "pooled" for one label an example, "class" for an indicator.
+    smoothing : bool
+        Break ties at random, and add a random part of a label's own probability in "aps" and
+        "raps". Coverage is then exact instead of at least what is promised.
+    random_state : int, RandomState or None
+        Once fitted, the same scores always get the same random numbers.
+    raps_penalty, raps_rank : float, int
+        "raps" adds ``raps_penalty`` for each place that a label lies beyond ``raps_rank``.
+    keep_unseen : bool
+        Keep a class that has no calibration example in every set, since nothing shows how it is
+        scored. With many rare classes and a random calibration sample, "pooled" and
+        "missed_rate" hold their promise without this, in far smaller sets.
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    class_counts_ : ndarray of shape (n_classes,)
+        The calibration examples of each class.
+    multilabel_ : bool
+    score_, reference_ : str
+        The choices in force.
+
+    Examples
+    --------
+    >>> f = [2, 1, 0.5, -0.25, -1.5, -1, -0.5, 0.25, -2]
+    >>> InductiveConformal().fit(f, [1, 1, 1, 1, 0, 0, 0, 0, 0]).p_values([0.75])
+    array([[0.1, 0.5]])
+    """
+
+    def __init__(
+        self,
+        score: str = "auto",
+        reference: str = "auto",
+        smoothing: bool = False,
+        random_state: Any = None,
+        *,
+        raps_penalty: float = 0.01,
+        raps_rank: int = 2,
+        keep_unseen: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.score = score
+        self.reference = reference
+        self.smoothing = smoothing
+        self.random_state = random_state
+        self.raps_penalty = raps_penalty
+        self.raps_rank = raps_rank
+        self.keep_unseen = keep_unseen
+        self.n_jobs = n_jobs
+
+    def fit(self, scores: ArrayLike, y: Any, classes: ArrayLike | None = None) -> Self:
+        """Calibrate.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n_examples, n_classes), or (n_examples,) for two classes
+            Larger means likelier. A lone score speaks for the second class.
+        y : one label an example, or an indicator of shape (n_examples, n_classes)
+        classes : array-like of shape (n_classes,), optional
+            The class of each column. By default they are the sorted labels of ``y``.
+        """
+        labels = read_labels(y, classes)
+        self._check_parameters(labels.multilabel)
+        values = real_array(scores, "scores", np.float64)
+        if values.shape[:1] != (len(labels),):
+            raise ValueError(f"scores has shape {values.shape}, but y has {len(labels)} examples")
+        self.classes_, self.multilabel_ = labels.classes, labels.multilabel
+        self.class_counts_ = (labels.indicator == 1).sum(axis=0)
+        fitting_score = "lac" if _are_probabilities(values) else "margin"
+        fitting_reference = "class" if labels.multilabel else "pooled"
+        self.score_ = fitting_score if self.score == "auto" else self.score
+        self.reference_ = fitting_reference if self.reference == "auto" else self.reference
+        self.seed_ = None
+        if self.smoothing:
+            self.seed_ = int(check_random_state(self.random_state).randint(2**31))
+
+        strangeness, _ = self._strangeness(values, stream=0)
+        self.ranking_ = self._rank(strangeness, labels)
+        self.absence_ranking_ = None
+        if labels.multilabel and self.reference_ == "class":
+            negatives = _by_column(self._of_absence(strangeness), labels.indicator == 0)
+            self.absence_ranking_ = Ranking(negatives)
+        return self
+
+    def p_values(self, scores: ArrayLike) -> Array:
+        """The p-value of each label, of shape (n_examples, n_classes). Small ones rule it out."""
+        check_is_fitted(self, "ranking_")
+        return self.ranking_.p_values(*self._strangeness(scores), self.n_jobs)
+
+    def absence_p_values(self, scores: ArrayLike) -> Array:
+        """After a fit to an indicator, the p-value of each label being *absent*."""
+        check_is_fitted(self, "ranking_")
+        if not self.multilabel_ or self.reference_ == "missed_rate":
+            raise ValueError('absence needs an indicator y and the reference "pooled" or "class"')
+        strangeness, uniform = self._strangeness(scores)
+        ranking = self.absence_ranking_ or self.ranking_
+        return ranking.p_values(self._of_absence(strangeness), uniform, self.n_jobs)
+
+    def predict_set(self, scores: ArrayLike, alpha: float = 0.1) -> Array:
+        """The labels with a p-value above ``alpha``, as booleans of shape (n_examples, n_classes).
+
+        A set may be empty. A label with too few calibration examples for ``alpha`` stays in every
+        set, with a warning.
+        """
+        sets = prediction_sets(self.p_values(scores), alpha)
+        needed = examples_needed(alpha)
+        sizes = np.broadcast_to(self.ranking_.sizes, len(self.classes_))
+        if (kept := sizes < needed).any():
+            each = " of each class" if self.reference_ == "class" else ""
+            need = f"alpha={alpha:g} needs at least {needed} calibration examples{each}"
+            warn_of_kept_labels(self.classes_[kept], f"{need}, not {sizes.min()}")
+        elif self.keep_unseen and (kept := self.class_counts_ == 0).any():
+            need = f"alpha={alpha:g} needs {needed} calibration examples, at least 1 of each class"
+            warn_of_kept_labels(self.classes_[kept], f"{need} (or keep_unseen=False)")
+        return sets | kept
+
+    def _check_parameters(self, multilabel: bool) -> None:
+        if self.score not in _SCORES:
+            raise ValueError(f"score must be one of {_SCORES}, not {self.score!r}")
+        if self.reference not in _REFERENCES:
+            raise ValueError(f"reference must be one of {_REFERENCES}, not {self.reference!r}")
+        if multilabel and self.score in ("aps", "raps"):
+            raise ValueError(f'score={self.score!r} needs one label an example; use "auto"')
+        check_scalar(self.raps_penalty, "raps_penalty", numbers.Real, min_val=0)
+        check_scalar(self.raps_rank, "raps_rank", numbers.Integral, min_val=0)
+
+    def _check_state(self) -> None:
+        if hasattr(self, "ranking_"):
+            count = len(self.classes_)
+            if len(self.ranking_.sizes) not in (1, count) or len(self.class_counts_) != count:
+                raise ValueError("the calibration does not match the classes")
+
+    def _read_scores(self, scores: ArrayLike) -> Array:
+        values, count = real_array(scores, "scores", np.float64), len(self.classes_)
+        if self.score in PROBABILITY_SCORES and not _are_probabilities(values):
+            raise ValueError(f'score={self.score!r} needs probabilities; else use score="margin"')
+        if values.ndim == 1:
+            values = values[:, None]
+        if values.shape[1:] == (1,) and count == 2 and not self.multilabel_:
+            values = np.hstack([-values if self.score_ == "margin" else 1 - values, values])
+        if values.shape[1:] != (count,):
+            raise ValueError(
+                f"scores must have a column for each of {count} classes, not shape {values.shape}; "
+                "if the calibration labels lack some classes, name them all in fit(classes=...)"
+            )
+        return values
+
+    def _strangeness(self, scores: ArrayLike, stream: int = 1) -> tuple[Array, Array | None]:
+        """The strangeness of every label, and the random numbers that smooth its p-value."""
+        values = self._read_scores(scores)
+        own_part, uniform = 0.0, None
+        if self.seed_ is not None:
+            # The scores join the seed, or examples sent one by one would all get the same numbers.
+            random = np.random.default_rng([self.seed_, stream, zlib.crc32(values.data)])
+            own_part, uniform = random.random((2, len(values), 1)).repeat(values.shape[1], axis=2)
+        if self.score_ in ("margin", "lac"):
+            return -values, uniform  # LAC's 1 - p has the same order, but rounds small p together
+        mass, count = _likelier_labels(values)
+        strangeness = mass + own_part * values
+        if self.score_ == "raps":
+            strangeness += self.raps_penalty * np.maximum(0, count + 1 - self.raps_rank)
+        return strangeness, uniform
+
+    def _of_absence(self, strangeness: Array) -> Array:
+        """The strangeness of "no" from that of "yes": -f becomes f, and -p becomes -(1 - p)."""
+        return -strangeness if self.score_ == "margin" else -1 - strangeness
+
+    def _rank(self, strangeness: Array, labels: Labels) -> Ranking:
+        positive = labels.indicator == 1
+        if self.reference_ == "class":
+            return Ranking(_by_column(strangeness, positive))
+        if not labels.multilabel:
+            return Ranking([strangeness[positive]])
+        if self.reference_ == "pooled":
+            signed = np.where(positive, strangeness, self._of_absence(strangeness))
+            return Ranking(_by_column(signed, ~np.isnan(labels.indicator)))
+        # A threshold's loss on an example is the weight of its labels beyond it, so the bound of
+        # risk control, (1 + total loss) / (n + 1) <= alpha, is a weighted p-value.
+        rows, columns = np.nonzero(positive)
+        return Ranking([strangeness[rows, columns]], 1 / positive.sum(axis=1)[rows])
+
+
+def _are_probabilities(values: Array) -> bool:
+    return bool(values.min(initial=0) >= 0 and values.max(initial=0) <= 1 + 1e-6)
+
+
+def _by_column(values: Array, chosen: Array) -> list[Array]:
+    return [column[rows] for column, rows in zip(values.T, chosen.T, strict=True)]
+
+
+def _likelier_labels(probabilities: Array) -> tuple[Array, Array]:
+    """For each label, the total probability and the number of the strictly likelier labels."""
+    order = np.argsort(-probabilities, axis=1)
+    falling = np.take_along_axis(probabilities, order, axis=1)
+    starts_a_run = np.diff(falling, axis=1, prepend=np.inf) < 0
+    ahead = np.maximum.accumulate(starts_a_run * np.arange(falling.shape[1]), axis=1)
+    count = np.empty_like(ahead)
+    np.put_along_axis(count, order, ahead, axis=1)
+    totals = np.pad(np.cumsum(falling, axis=1), ((0, 0), (1, 0)))
+    return np.take_along_axis(totals, count, axis=1), count

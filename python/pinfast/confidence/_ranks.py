@@ -1,0 +1,93 @@
+"""Conformal p-values: the rank of a strangeness among calibration values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from pinfast import _core
+from pinfast.arrays import Array, real_array
+from pinfast.registry import saveable
+from pinfast.threads import thread_count
+
+
+@saveable
+class Ranking:
+    """Calibration strangeness, sorted once, with the p-value of every rank.
+
+    Parameters
+    ----------
+    groups : sequence of 1-D arrays
+        One group serves queries of any shape; several serve one column of queries each.
+    weights : 1-D array, optional
+        What each value of a lone group counts for. The weights of one example add up to 1.
+    """
+
+    def __init__(self, groups: Sequence[Array], weights: Array | None = None) -> None:
+        if weights is None:
+            tails = [np.arange(len(group), -1.0, -1) for group in groups]
+        else:
+            tails = [np.append(np.cumsum(weights[np.argsort(groups[0])][::-1])[::-1], 0)]
+        self.strangeness = np.concatenate([np.sort(group) for group in groups], dtype=np.float64)
+        self.starts = np.cumsum([0, *map(len, groups)])
+        self.sizes = np.array([round(tail[0]) for tail in tails])
+        self.levels = np.concatenate([(1 + tail) / (1 + tail[0]) for tail in tails])
+
+    def p_values(
+        self, strangeness: Array, uniform: Array | None = None, n_jobs: int | None = None
+    ) -> Array:
+        """p-values, smoothed if given ``uniform`` numbers in [0, 1) of the same shape."""
+        queries = strangeness.reshape(-1, len(self.sizes))
+        p = _core.confidence.look_up_ranks(
+            self.strangeness, self.starts, self.levels, queries, thread_count(n_jobs)
+        )
+        if uniform is not None:
+            # Just above a value its ties stop counting; the test point's own share goes too.
+            untied = self.p_values(np.nextafter(queries, np.inf), None, n_jobs)
+            p -= uniform.reshape(p.shape) * (p - untied + 1 / (1 + self.sizes))
+        return p.reshape(strangeness.shape)
+
+    def _check_state(self) -> None:
+        self.p_values(np.zeros((0, len(self.sizes))))  # the kernel checks that the parts fit
+
+
+def p_values(
+    calibration_strangeness: ArrayLike,
+    test_strangeness: ArrayLike,
+    *,
+    smoothing: bool = False,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> Array:
+    """Conformal p-values, ``(1 + #{calibration >= test}) / (n + 1)``.
+
+    If the examples are exchangeable, a p-value is at most e with probability at most e.
+
+    Parameters
+    ----------
+    calibration_strangeness : array-like of shape (n,)
+        Larger means more unusual.
+    test_strangeness : array-like of any shape
+    smoothing : bool
+        Count only a random share of the ties, the test point among them, which makes the p-values
+        exactly uniform.
+    random_state : int, RandomState or None
+    n_jobs : int, optional
+
+    Returns
+    -------
+    float64 ndarray of the shape of ``test_strangeness``, in (0, 1]
+
+    Examples
+    --------
+    >>> p_values([0, 0, 0.5, 1], [0.5, 2])
+    array([0.6, 0.2])
+    """
+    reference = real_array(calibration_strangeness, "calibration_strangeness", np.float64)
+    if reference.ndim != 1:
+        raise ValueError(f"calibration_strangeness must be 1-D, not shape {reference.shape}")
+    test = real_array(test_strangeness, "test_strangeness", np.float64)
+    uniform = check_random_state(random_state).random_sample(test.shape) if smoothing else None
+    return Ranking([reference]).p_values(test, uniform, n_jobs)
