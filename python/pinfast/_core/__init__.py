@@ -38,6 +38,7 @@ _active = _build(isa)
 
 if TYPE_CHECKING:
     from pinfast._core import confidence as confidence
+    from pinfast._core import fusion as fusion
     from pinfast._core import pairwise as pairwise
 else:
 

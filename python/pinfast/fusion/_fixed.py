@@ -1,0 +1,100 @@
+"""The fixed rules: sums and products of the scores S_j under confidences c_j (eq. 16 to 21)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_expit
+
+from pinfast.arrays import Array, real_array
+from pinfast.fusion._base import FusionRule, check_shapes
+from pinfast.fusion._calibration import fit_sigmoids
+from pinfast.labels import Labels
+from pinfast.registry import saveable
+
+
+@saveable
+class WeightedSum(FusionRule):
+    """``sum_j w_j S_j``, with weights that you choose.
+
+    Parameters
+    ----------
+    weights : array-like of shape (sources,) or (sources, C), optional
+        By default all are 1, which is the plain sum of eq. 16.
+    """
+
+    def __init__(self, weights: ArrayLike | None = None) -> None:
+        self.weights = weights
+
+    def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
+        sources, _, n_classes = scores.shape
+        given = np.ones(sources) if self.weights is None else self.weights
+        weights = real_array(given, "weights", np.float64)
+        if weights.shape not in ((sources,), (sources, n_classes)):
+            raise ValueError(
+                f"weights has shape {weights.shape}, but {sources} sources and {n_classes} classes "
+                f"need {(sources,)} or {(sources, n_classes)}"
+            )
+        self.weights_ = weights.reshape(sources, -1) * np.ones(n_classes)
+        self.offsets_ = np.zeros(n_classes)
+
+
+@saveable
+class ConfidenceWeightedSum(FusionRule):
+    """``sum_j c_j S_j`` (eq. 17).
+
+    A low confidence pulls a negative score up towards 0, which often does harm. `TunedFusion`
+    uses confidences only where they are seen to help.
+    """
+
+    def _fuse(self, scores: Array, confidences: Array | None) -> Array:
+        return confident_sum(scores, self._required(confidences))
+
+
+@saveable
+class ConfidenceWeightedMean(FusionRule):
+    """``sum_j c_j S_j / sum_j c_j`` (eq. 18), or the plain mean where every confidence is 0."""
+
+    def _fuse(self, scores: Array, confidences: Array | None) -> Array:
+        confidences = self._required(confidences)
+        confidences = np.where(confidences.any(axis=0), confidences, 1)
+        return confident_sum(scores, confidences / confidences.sum(axis=0))
+
+
+@saveable
+class Product(FusionRule):
+    """The logarithm of ``prod_j sigmoid(S_j) ** c_j``.
+
+    Without confidences this is eq. 19 and 20; with them, eq. 21. The logarithm ranks like the
+    product, and does not underflow.
+
+    Parameters
+    ----------
+    platt : bool
+        Whether to fit a slope and an offset to the sigmoid of each source and class.
+
+    Attributes
+    ----------
+    slopes_, intercepts_ : ndarray of shape (sources, C)
+    """
+
+    def __init__(self, platt: bool = False) -> None:
+        self.platt = platt
+
+    def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
+        if self.platt:
+            sigmoids = [fit_sigmoids(source, labels) for source in scores]
+            self.slopes_, self.intercepts_ = np.stack(sigmoids, axis=1)
+        else:
+            self.slopes_, self.intercepts_ = np.ones(scores.shape[::2]), np.zeros(scores.shape[::2])
+
+    def _fuse(self, scores: Array, confidences: Array | None) -> Array:
+        logs = log_expit(scores * self.slopes_[:, None] + self.intercepts_[:, None])
+        return logs.sum(axis=0) if confidences is None else confident_sum(logs, confidences)
+
+    def _check_state(self) -> None:
+        if hasattr(self, "classes_"):
+            check_shapes(self, slopes_=self._shape(), intercepts_=self._shape())
+
+
+def confident_sum(scores: Array, confidences: Array) -> Array:
+    """Eq. 17, for confidences of shape (sources, n, C or 1)."""
+    return np.einsum("jnc,jnc->nc", scores, confidences)

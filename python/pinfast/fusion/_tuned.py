@@ -1,0 +1,182 @@
+"""The default rule, which chooses among weighted sums by cross-validation."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pinfast.arrays import Array
+from pinfast.folds import assign_folds, splits
+from pinfast.fusion._base import FusionRule, check_shapes, spreads, weighted_sum
+from pinfast.fusion._likelihood import Likelihood, Mixture
+from pinfast.fusion._precision import strict_precision
+from pinfast.labels import ClassWeight, Labels, label_weights
+from pinfast.registry import saveable
+
+N_FOLDS = 5
+# Ridge penalties that hold per-class weights to the shared ones, from stiff to loose.
+STIFFNESSES = (100.0, 10.0, 1.0)
+# Confidences are raised to these powers; small ones temper them.
+POWERS = (0.25, 1.0)
+
+
+class Candidate(NamedTuple):
+    """A rule, with its accuracy or mean AP on rows that it was not fitted to."""
+
+    name: str
+    merit: float
+    mixture: Mixture
+    power: float = 0
+
+
+@saveable
+class TunedFusion(FusionRule):
+    """The weighted sum that does best on held-out rows.
+
+    The candidates are the plain sum, each source alone, one weight a source, and per-class weights
+    and offsets shrunk towards those. Weights maximise the likelihood, which is far steadier than
+    accuracy. The winner has the best cross-validated accuracy, or mean AP for an indicator; ties go
+    to the simpler rule.
+
+    Given confidences, it also tries weights on centred scores times a power of the confidence.
+    Only if one of those wins are ``weights_`` and ``offsets_`` absent.
+
+    Parameters
+    ----------
+    class_weight : "balanced" or dict, optional
+        As for the classifiers. Give the same one, or the offsets will undo theirs.
+    random_state : int, RandomState or None
+        Draws the folds.
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    choice_ : str
+        The name of the winner.
+    merits_ : dict of str to float
+        The held-out accuracy or mean AP of each candidate.
+    power_ : float
+        The power of the confidences; 0 if they are not used.
+    """
+
+    def __init__(
+        self, class_weight: ClassWeight = None, random_state: Any = 0, n_jobs: int | None = None
+    ) -> None:
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
+        for stale in ("weights_", "offsets_", "mixture_", "centres_", "typical_confidences_"):
+            self.__dict__.pop(stale, None)
+        candidates = list(self._fixed_candidates(scores, labels))
+        folds = list(splits(assign_folds(labels, N_FOLDS, random_state=self.random_state)))
+        candidates += self._learned_candidates(scores, labels, folds)
+        if confidences is not None:
+            centres = scores.mean(axis=(1, 2), dtype=np.float64)
+            typical = confidences.mean(axis=(1, 2))
+            for power in POWERS:
+                damped = _damp(scores, centres, confidences, typical, power)
+                candidates += [
+                    Candidate(f"{name}, confidence ** {power:g}", merit, mixture, power)
+                    for name, merit, mixture, _ in self._learned_candidates(damped, labels, folds)
+                ]
+
+        winner = max(candidates, key=lambda candidate: candidate.merit)
+        self.choice_, self.power_ = winner.name, winner.power
+        self.merits_ = {candidate.name: candidate.merit for candidate in candidates}
+        weights, offsets = (part * np.ones(scores.shape[2]) for part in winner.mixture)
+        if winner.power:
+            self.mixture_ = np.vstack([weights, offsets])
+            self.centres_, self.typical_confidences_ = centres, typical
+        else:
+            self.weights_, self.offsets_ = weights, offsets
+
+    def _fuse(self, scores: Array, confidences: Array | None) -> Array:
+        if not self.power_:
+            return super()._fuse(scores, confidences)
+        confidences = self._required(confidences)
+        damped = _damp(scores, self.centres_, confidences, self.typical_confidences_, self.power_)
+        return weighted_sum(damped, self.mixture_[:-1], self.mixture_[-1])
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        if getattr(self, "power_", 0):
+            sources, n_classes = self._shape()
+            check_shapes(self, centres_=(sources,), typical_confidences_=(sources,))
+            check_shapes(self, mixture_=(sources + 1, n_classes))
+
+    def _fixed_candidates(self, scores: Array, labels: Labels) -> Iterator[Candidate]:
+        names = ["plain sum", *(f"source {source}" for source in range(len(scores)))]
+        for name, weights in zip(names, [np.ones(len(scores)), *np.eye(len(scores))], strict=True):
+            mixture = Mixture(weights[:, None], np.zeros(1))
+            yield Candidate(name, self._merit(weighted_sum(scores, *mixture), labels), mixture)
+
+    def _learned_candidates(
+        self, scores: Array, labels: Labels, folds: list[tuple[Array, Array]]
+    ) -> Iterator[Candidate]:
+        """Shared weights, and per-class weights at the stiffness of least held-out loss."""
+        # Centred on the positives, where the loss is decided, weights and offsets hardly interact.
+        positive = labels.indicator == 1
+        centres = scores[:, positive].sum(axis=1, dtype=np.float64) / max(1, positive.sum())
+        units = spreads(scores)
+        standard = np.empty(scores.shape, np.float32)
+        for source, values in enumerate(scores):
+            standard[source] = (values - centres[source]) / units[source]
+        likelihood = Likelihood(standard, labels, self.class_weight, self.n_jobs)
+
+        def held_out_loss(mixtures: list[Mixture]) -> float:
+            pairs = zip(mixtures, folds, strict=True)
+            return sum(likelihood.loss(mixture, held)[0] for mixture, (_, held) in pairs)
+
+        def candidate(name: str, mixtures: list[Mixture], final: Mixture) -> Candidate:
+            fused = np.empty(scores.shape[1:])
+            for mixture, (_, held) in zip(mixtures, folds, strict=True):
+                fused[held] = weighted_sum(standard[:, held], *mixture)
+            mixture = _on_raw_scores(final, centres, units, labels.multilabel)
+            return Candidate(name, self._merit(fused, labels), mixture)
+
+        def loosen(shared: Mixture, stiffness: float, rows: Array | None = None) -> Mixture:
+            on_offsets = 0.0 if labels.multilabel else stiffness / 10
+            return likelihood.fit_per_class(shared, (stiffness, on_offsets), rows)
+
+        overall = likelihood.fit_shared()
+        shared = [likelihood.fit_shared(train) for train, _ in folds]
+        yield candidate("shared weights", shared, overall)
+
+        best, chosen = shared, None
+        for stiffness in STIFFNESSES:
+            pairs = zip(shared, folds, strict=True)
+            mixtures = [loosen(mixture, stiffness, train) for mixture, (train, _) in pairs]
+            if held_out_loss(mixtures) >= held_out_loss(best):
+                break
+            best, chosen = mixtures, stiffness
+        if chosen is not None:
+            yield candidate("per-class weights", best, loosen(overall, chosen))
+
+    def _merit(self, fused: Array, labels: Labels) -> float:
+        if labels.indices is not None:
+            counts = label_weights(labels, self.class_weight)[:, 0].astype(np.float64)
+            return float(np.average(fused.argmax(axis=1) == labels.indices, weights=counts))
+        precisions = [
+            strict_precision(column[truth == 1], column[truth == 0])
+            for column, truth in zip(fused.T, labels.indicator.T, strict=True)
+            if (truth == 1).any()
+        ]
+        return sum(precisions) / max(1, len(precisions))
+
+
+def _damp(scores: Array, centres: Array, confidences: Array, typical: Array, power: float) -> Array:
+    """Doubt moves a score towards its source's mean, where it says nothing, rather than to 0."""
+    relative = confidences / np.where(typical > 0, typical, 1)[:, None, None]
+    return (scores - centres[:, None, None]) * relative**power
+
+
+def _on_raw_scores(mixture: Mixture, centres: Array, units: Array, multilabel: bool) -> Mixture:
+    """Undo the standardisation, and scale so that the leading source has a mean weight of 1."""
+    weights = mixture.weights / units
+    offsets = mixture.offsets - centres @ weights
+    if not multilabel:  # a softmax leaves the common offset open
+        offsets -= offsets.mean()
+    scale = weights.mean(axis=1).max() or 1
+    return Mixture(weights / scale, offsets / scale)
