@@ -4,6 +4,8 @@ Conformal prediction ranks the *strangeness* of a label, large when it fits badl
 held-out examples. `p_values` does the ranking, `InductiveConformal` derives strangeness from any
 classifier's scores, and the other estimators bring a classifier of their own. Sets, confidence and
 rejection all follow from a matrix of p-values, whatever made it.
+
+`DensityConfidence` needs no labels: it asks whether a vector lies where the training vectors do.
 """
 
 from pinfast.confidence._decisions import (
@@ -11,12 +13,14 @@ from pinfast.confidence._decisions import (
     prediction_sets,
     reject_examples,
 )
+from pinfast.confidence._density import DensityConfidence
 from pinfast.confidence._inductive import InductiveConformal
 from pinfast.confidence._ranks import p_values
 from pinfast.confidence._report import CoverageReport, coverage_report
 
 __all__ = [
     "CoverageReport",
+    "DensityConfidence",
     "InductiveConformal",
     "confidence_and_credibility",
     "coverage_report",
