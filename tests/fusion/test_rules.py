@@ -17,6 +17,8 @@ RULES = [
     fusion.ConfidenceWeightedMean(),
     fusion.Product(),
     fusion.Product(platt=True),
+    fusion.ConformalWeightedSum(),
+    fusion.ConformalWeightedSum("confidence"),
     fusion.AveragePrecisionFusion(),
     fusion.TunedFusion(),
 ]

@@ -8,6 +8,7 @@ linear classifiers. Equation numbers are those of the PinView report.
 
 from pinfast.fusion._base import FusionRule
 from pinfast.fusion._calibration import ScoreCalibrator
+from pinfast.fusion._conformal import ConformalWeightedSum
 from pinfast.fusion._fixed import (
     ConfidenceWeightedMean,
     ConfidenceWeightedSum,
@@ -21,6 +22,7 @@ __all__ = [
     "AveragePrecisionFusion",
     "ConfidenceWeightedMean",
     "ConfidenceWeightedSum",
+    "ConformalWeightedSum",
     "FusionRule",
     "Product",
     "ScoreCalibrator",
