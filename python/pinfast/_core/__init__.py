@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from pinfast._core import confidence as confidence
     from pinfast._core import fusion as fusion
     from pinfast._core import pairwise as pairwise
+    from pinfast._core import saliency as saliency
 else:
 
     def __getattr__(topic: str) -> Any:

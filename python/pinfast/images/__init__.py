@@ -7,6 +7,7 @@ picture at its original size, however much it was reduced for speed.
 
 from pinfast.images._loading import MAX_PIXELS, ImageError, image_shape, load_picture
 from pinfast.images._sample import (
+    Fixations,
     ImageLike,
     MapLike,
     PathLike,
@@ -21,6 +22,7 @@ from pinfast.images._sample import (
 
 __all__ = [
     "MAX_PIXELS",
+    "Fixations",
     "ImageError",
     "ImageLike",
     "MapLike",

@@ -13,8 +13,6 @@ from pinfast.arrays import Array, real_matrix
 
 Shape: TypeAlias = tuple[int, int]
 PathLike: TypeAlias = str | os.PathLike[str]
-MapLike: TypeAlias = ArrayLike | PathLike | Image.Image | Callable[[Shape], ArrayLike]
-ImageLike: TypeAlias = "PathLike | Image.Image | Array | Picture | Sample"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,22 +66,41 @@ class Regions:
 
 
 @dataclass(frozen=True, eq=False)
+class Fixations:
+    """Where people looked or clicked. It stands for the map `saliency.from_fixations` draws.
+
+    Attributes
+    ----------
+    xy : array of shape (N, 2)
+        Column and row; the top left pixel is (0, 0).
+    durations : array of shape (N,), optional
+        The weight of each point.
+    """
+
+    xy: Array
+    durations: Array | None = None
+
+
+MapLike: TypeAlias = ArrayLike | PathLike | Image.Image | Fixations | Callable[[Shape], ArrayLike]
+
+
+@dataclass(frozen=True, eq=False)
 class Sample:
     """An image with what is known about it. A list of them passes through any splitter.
 
     Attributes
     ----------
     image : path, Pillow image, array or Picture
-    saliency_map : array, path or callable, optional
-        A non-negative map of any resolution, the path of a map image or of a ``.npy`` file, or a
-        function that draws the map for the image's shape (H, W).
+    saliency_map : array, path, Fixations or callable, optional
+        A non-negative map of any resolution, the path of a map image or of a ``.npy`` file,
+        points, or a function that draws the map for the image's shape (H, W).
     regions : Regions, optional
         Where the objects are, for training learned saliency.
     features : dict, optional
         By name, a precomputed vector, a descriptor set, or the path of a ``.npy`` file of either.
     """
 
-    image: ImageLike
+    image: "ImageLike"
     saliency_map: MapLike | None = None
     regions: Regions | None = None
     features: Mapping[str, Any] | None = None
@@ -92,6 +109,9 @@ class Sample:
     def name(self) -> str:
         """The path of the image, or else a short description."""
         return image_name(self.image)
+
+
+ImageLike: TypeAlias = PathLike | Image.Image | Array | Picture | Sample
 
 
 def image_name(image: ImageLike) -> str:

@@ -1,0 +1,6 @@
+from pinfast.arrays import Array
+
+ITTI_KOCH_CELL: int
+
+def patch_weights(map: Array, boxes: Array, height: float, width: float, reduce: str) -> Array: ...
+def itti_koch(pixels: Array) -> Array: ...

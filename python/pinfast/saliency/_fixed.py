@@ -1,0 +1,143 @@
+"""The maps that need no learning (section 3 of the PinView report)."""
+
+import numbers
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pinfast import _core
+from pinfast.arrays import Array
+from pinfast.images import ImageLike, Picture, Sample, Shape
+from pinfast.registry import saveable
+from pinfast.saliency._base import Saliency, resized
+from pinfast.saliency._gaussians import check_share, from_boxes
+from pinfast.saliency._supplied import region_mask, supplied_map
+from pinfast.saliency._weights import Reduce, checked_boxes
+
+
+@saveable
+class Uniform(Saliency):
+    """All ones: every patch counts alike."""
+
+    reduce = "mean"
+    _pixels_needed = 1
+
+    def weights(self, image: ImageLike, boxes: ArrayLike) -> Array:
+        return np.ones(len(checked_boxes(boxes)), np.float32)
+
+    def _draw(self, sample: Sample, picture: Picture, size: Shape) -> Array:
+        return np.ones(size, np.float32)
+
+
+@saveable
+class CenteredGaussian(Saliency):
+    """A Gaussian of peak 1 on the middle of the image, where photographers put their subject.
+
+    Parameters
+    ----------
+    scale : float
+        The standard deviations, as a share of the image's width and height.
+    reduce : {"mean", "max", "center"}
+        How a patch gets its weight; see `patch_weights`.
+    """
+
+    _pixels_needed = 1
+
+    def __init__(self, scale: float = 0.3, reduce: Reduce = "mean") -> None:
+        self.scale = scale
+        self.reduce = reduce
+
+    def _draw(self, sample: Sample, picture: Picture, size: Shape) -> Array:
+        return from_boxes([[0, 0, size[1], size[0]]], size, self.scale)
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        check_share(self.scale, "scale")
+
+
+@saveable
+class IttiKoch(Saliency):
+    """What stands out in intensity, colour or orientation (Walther and Koch, 2006).
+
+    Parameters
+    ----------
+    smoothing : float
+        The standard deviation of a final blur, as a share of the image's height. The report's
+        smoothed variant has 0.08.
+    reduce : {"mean", "max", "center"}
+        How a patch gets its weight; see `patch_weights`.
+    """
+
+    def __init__(self, smoothing: float = 0.0, reduce: Reduce = "mean") -> None:
+        self.smoothing = smoothing
+        self.reduce = reduce
+
+    def _draw(self, sample: Sample, picture: Picture, size: Shape) -> Array:
+        cells = _core.saliency.itti_koch(picture.pixels)
+        # The last row and column of cells may overhang the picture.
+        height, width = np.divide(picture.pixels.shape[:2], _core.saliency.ITTI_KOCH_CELL)
+        if self.smoothing:
+            from scipy.ndimage import gaussian_filter  # slow to import
+
+            cells = gaussian_filter(cells, self.smoothing * height)
+        return resized(cells, size, extent=(height, width))
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        if not (isinstance(self.smoothing, numbers.Real) and 0 <= self.smoothing <= 1):
+            raise ValueError(f"smoothing must be a share from 0 to 1, not {self.smoothing!r}")
+
+
+@saveable
+class Supplied(Saliency):
+    """The ``saliency_map`` of each `Sample`: gaze, clicks, or the output of any other program.
+
+    Parameters
+    ----------
+    reduce : {"mean", "max", "center"}
+        How a patch gets its weight; see `patch_weights`.
+    """
+
+    _pixels_needed = 1
+
+    def __init__(self, reduce: Reduce = "mean") -> None:
+        self.reduce = reduce
+
+    def _draw(self, sample: Sample, picture: Picture, size: Shape) -> Array:
+        return supplied_map(sample)
+
+
+@saveable
+class SoftBoxes(Saliency):
+    """`from_boxes` of each `Sample`'s regions, or their mask.
+
+    It needs the true regions at prediction time too, so its results are those of an oracle.
+
+    Parameters
+    ----------
+    scale : float
+        The standard deviations, as a share of each box's width and height.
+    reduce : {"mean", "max", "center"}
+        How a patch gets its weight; see `patch_weights`.
+    """
+
+    _pixels_needed = 1
+
+    def __init__(self, scale: float = 0.5, reduce: Reduce = "mean") -> None:
+        self.scale = scale
+        self.reduce = reduce
+
+    def _draw(self, sample: Sample, picture: Picture, size: Shape) -> Array:
+        if sample.regions is None:
+            raise ValueError(
+                f"{sample.name} has no regions, but soft boxes need those of every image, "
+                "at prediction time too"
+            )
+        if sample.regions.boxes is None:
+            return region_mask(sample).astype(np.float32)
+        zoom = np.divide(size, picture.shape)[[1, 0, 1, 0]]
+        return from_boxes(sample.regions.boxes * zoom, size, self.scale)
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        check_share(self.scale, "scale")

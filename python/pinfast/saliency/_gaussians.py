@@ -1,0 +1,89 @@
+"""Maps made of Gaussians of peak 1 around fixations or boxes, each a product of two profiles."""
+
+import math
+import numbers
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pinfast.arrays import Array, weight_array
+from pinfast.images import Shape
+from pinfast.saliency._weights import checked_boxes, checked_shape, rows_of
+
+_POINTS_AT_ONCE = 4096
+# Profiles level off here, so that the product of two is not a slow, denormal float32.
+_LOWEST_EXPONENT = -30
+
+
+def from_fixations(
+    xy: ArrayLike, shape: Shape, sigma: float = 0.08, durations: ArrayLike | None = None
+) -> Array:
+    """The sum of one Gaussian for each gaze fixation or mouse click.
+
+    Parameters
+    ----------
+    xy : array of shape (N, 2)
+        Column and row; the top left pixel is (0, 0). Points outside the image are dropped.
+    shape : (H, W)
+    sigma : float
+        The Gaussians' standard deviation, as a share of H.
+    durations : array of shape (N,), optional
+        The weight of each point.
+
+    Returns
+    -------
+    map : float32 array of shape (H, W)
+        All ones if no point counts.
+    """
+    height, width = checked_shape(shape)
+    check_share(sigma, "sigma")
+    points = rows_of(xy, "xy", 2) + 0.5
+    weights = np.ones(len(points), np.float32)
+    if durations is not None:
+        weights = weight_array(np.ravel(durations), "durations", len(points))
+    counts = ((points >= 0) & (points < (width + 0.5, height + 0.5))).all(axis=1) & (weights > 0)
+    points, weights = points[counts], weights[counts]
+    total = np.full((height, width), len(points) == 0, np.float32)
+    for first in range(0, len(points), _POINTS_AT_ONCE):
+        block = slice(first, first + _POINTS_AT_ONCE)
+        down = profiles(height, points[block, 1], sigma * height) * weights[block, None]
+        total += down.T @ profiles(width, points[block, 0], sigma * height)
+    return total
+
+
+def from_boxes(boxes: ArrayLike, shape: Shape, scale: float = 0.5) -> Array:
+    """Soft bounding boxes: at each pixel, the highest of one Gaussian for each box.
+
+    Parameters
+    ----------
+    boxes : array of shape (N, 4)
+        Rows of (x0, y0, x1, y1); the whole image is (0, 0, W, H). Boxes of no area are dropped.
+    shape : (H, W)
+    scale : float
+        The standard deviations, as a share of the box's width and height.
+
+    Returns
+    -------
+    map : float32 array of shape (H, W)
+        All ones if no box counts.
+    """
+    height, width = checked_shape(shape)
+    check_share(scale, "scale")
+    corners = checked_boxes(boxes)
+    corners = corners[(corners[:, 2:] > corners[:, :2]).all(axis=1)]
+    highest = np.full((height, width), len(corners) == 0, np.float32)
+    for x0, y0, x1, y1 in corners:
+        down = profiles(height, (y0 + y1) / 2, scale * (y1 - y0))
+        np.maximum(highest, down.T * profiles(width, (x0 + x1) / 2, scale * (x1 - x0)), out=highest)
+    return highest
+
+
+def profiles(size: int, centers: ArrayLike, sigma: float) -> Array:
+    """One row for each centre: the Gaussian at the middles of ``size`` pixels."""
+    distances = (np.arange(size) + 0.5 - np.reshape(centers, (-1, 1))) / sigma
+    return np.exp(np.maximum(-0.5 * distances**2, _LOWEST_EXPONENT).astype(np.float32))
+
+
+def check_share(value: object, name: str) -> None:
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
