@@ -76,6 +76,14 @@ PINFAST_INLINE void store_first(float* to, Floats value, Index count) {
 #endif
 }
 
+// Stores lanes [First, First + Count), for Count a power of two.
+template <int First, int Count>
+PINFAST_INLINE void store_lanes(float* to, Floats value) {
+  [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+    store(to, __builtin_shufflevector(value, value, (First + I)...));
+  }(std::make_integer_sequence<int, Count>{});
+}
+
 PINFAST_INLINE Floats splat(float value) { return value - Floats{}; }
 PINFAST_INLINE Ints splat(std::int32_t value) { return value - Ints{}; }
 PINFAST_INLINE Floats to_floats(Ints value) { return __builtin_convertvector(value, Floats); }
@@ -128,6 +136,23 @@ PINFAST_INLINE std::uint32_t bits_at_least(Floats a, Floats b) {
 #else
   return vaddvq_s32((a >= b) & Ints{1, 2, 4, 8});
 #endif
+}
+
+// Writes base + i for each set bit i, ascending, and returns the new end. Up to kLanes entries past
+// that end may be overwritten.
+PINFAST_INLINE std::int32_t* append_set_bits(std::uint64_t bits, std::int32_t base,
+                                             std::int32_t* out) {
+#if defined(__AVX512F__)
+  Ints places = Ints{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} + base;
+  for (int shift = 0; shift < 64; shift += kLanes, places += kLanes) {
+    const std::uint16_t part = bits >> shift;
+    store(out, Ints(_mm512_maskz_compress_epi32(part, Native(places))));
+    out += std::popcount(part);
+  }
+#else
+  for (; bits != 0; bits &= bits - 1) *out++ = base + std::countr_zero(bits);
+#endif
+  return out;
 }
 
 // The vector whose lane i is lane pick(i) of a followed by b.

@@ -40,3 +40,10 @@ def weight_array(values: ArrayLike, name: str, count: int, dtype: DTypeLike = np
     if weights.size and weights.min() < 0:
         raise ValueError(f"{name} must not be negative")
     return weights
+
+
+def whole_number(value: object, name: str, least: int = 1) -> int:
+    """``value`` as an ``int`` of at least ``least``."""
+    if not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)

@@ -1,0 +1,82 @@
+// Posteriors. The entries that survive screening are scored again in float32, directly as
+// peak - |(x - mean) / deviation|^2 / 2, which does not cancel. The softmax then runs over them.
+#include <cmath>
+
+#include "kernels/block.hpp"
+
+namespace pinfast {
+namespace {
+
+using namespace simd;
+
+// Replaces the shares with logits.
+void rescore(const Mixture& mixture, Block& block) {
+  const Index stride = block.stride;
+  const float* const values = block.values.data();
+  for (Index k = 0; k < mixture.components(); ++k) {
+    const float *mean = mixture.mean(k), *inverse_deviation = mixture.inverse_deviation(k);
+    const float peak = mixture.peak(k);
+    for (Index e = block.starts[k]; e < block.starts[k + 1]; e += kEntryGroup) {
+      const float* rows[kEntryGroup];
+      unroll<kEntryGroup>([&](auto i) { rows[i] = values + block.members[e + i] * stride; });
+      Floats distances[kEntryGroup] = {};
+      for (Index d = 0; d < stride; d += kLanes) {
+        const Floats centre = load(mean + d), scale = load(inverse_deviation + d);
+        unroll<kEntryGroup>([&](auto i) {
+          const Floats offset = (centre - load(rows[i] + d)) * scale;
+          distances[i] += offset * offset;
+        });
+      }
+      const Floats logits = peak - 0.5f * min(sum_each(distances), splat(1e37f));
+      store_lanes<0, kEntryGroup>(&block.shares[e], logits);
+    }
+  }
+}
+
+void find_best_logits(Block& block) {
+  float* __restrict best = block.best_logit.data();
+  std::fill_n(best, block.count + kEntryGroup, -3e38f);
+  for (Index e = 0; e < block.entries(); ++e) {
+    best[block.members[e]] = std::max(best[block.members[e]], block.shares[e]);
+  }
+}
+
+void take_best(Block& block) {
+  for (Index e = 0; e < block.entries(); ++e) {
+    const Index row = block.members[e];
+    const bool wins = (block.shares[e] == block.best_logit[row]) & (block.total[row] == 0);
+    block.shares[e] = wins;
+    block.total[row] += wins;
+  }
+}
+
+void take_softmax(float cutoff, Block& block) {
+  const Index entries = block.entries();
+  const std::int32_t* __restrict members = block.members.data();
+  float* __restrict shares = block.shares.data();
+  float* __restrict total = block.total.data();
+  for (Index e = 0; e < entries; ++e) shares[e] -= block.best_logit[members[e]];
+  store(shares + entries, Floats{});
+  for (Index e = 0; e < entries; e += kLanes) store(shares + e, exp_nonpositive(load(shares + e)));
+  for (Index e = 0; e < entries; ++e) total[members[e]] += shares[e];
+  for (Index e = 0; e < entries; ++e) {
+    const float share = shares[e] / total[members[e]];
+    shares[e] = share >= cutoff ? share : 0;
+  }
+}
+
+}  // namespace
+
+void assign_block(const Mixture& mixture, float cutoff, Block& block) {
+  screen_block(mixture, -std::log(cutoff), block);
+  rescore(mixture, block);
+  find_best_logits(block);
+  std::fill_n(block.total.data(), block.count + kEntryGroup, 0.0f);
+  if (cutoff < 1) {
+    take_softmax(cutoff, block);
+  } else {
+    take_best(block);
+  }
+}
+
+}  // namespace pinfast

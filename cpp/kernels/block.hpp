@@ -1,0 +1,74 @@
+// A block of descriptors with its sparse assignment to components: the unit that assigning
+// produces and pooling consumes.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "kernels/mixture.hpp"
+#include "kernels/rows.hpp"
+#include "kernels/tiles.hpp"
+
+namespace pinfast {
+
+// Descriptors screened at once, and entries of one component rescored at once.
+inline constexpr Index kScreenRows = simd::kTileVectors * simd::kLanes;
+inline constexpr int kEntryGroup = std::min(simd::kLanes, 8);
+
+// Entries are grouped by component, so that a component's parameters and sums stay in registers
+// while its descriptors go by. Entry e in [starts[k], starts[k + 1]) gives the share shares[e] of
+// descriptor members[e] to component k. Each group is padded to a multiple of kEntryGroup with
+// spare descriptors, which lie past `count` and must be given no weight.
+struct Block {
+  // A block's descriptors fill about a quarter of a megabyte, and so stay in the second cache
+  // level.
+  static Index capacity(const Mixture& mixture) {
+    return std::clamp<Index>((Index{1} << 16) / round_up(mixture.width(), 16) / 64 * 64, 128, 1024);
+  }
+
+  Block(const Mixture& mixture, Index most_rows)
+      : room(round_up(most_rows, kScreenRows) + kEntryGroup),
+        stride(mixture.stride()),
+        values(room * stride),
+        starts(mixture.components() + 1),
+        members(room * mixture.components() + simd::kLanes),
+        shares(room * mixture.components() + simd::kLanes),
+        best_logit(room),
+        total(room) {
+    if (stride == mixture.width()) return;
+    for (Index i = 0; i < room; ++i) simd::store(row(i + 1) - simd::kLanes, simd::Floats{});
+  }
+
+  float* row(Index i) const { return &values[i * stride]; }
+  Index entries() const { return starts.back(); }
+
+  void read(const Rows& rows, std::span<const Index> indices) {
+    count = std::ssize(indices);
+    rows.read(indices, {values.data(), count, rows.width(), stride});
+    std::fill(row(count), row(round_up(count, kScreenRows) + kEntryGroup), 0.0f);
+  }
+
+  // Pads the group that ends at entry `end`, and returns its new end.
+  Index pad_group(Index end) {
+    for (int i = 0; i < kEntryGroup; ++i) members[end + i] = count + i;
+    return round_up(end, kEntryGroup);
+  }
+
+  Index room, stride, count = 0;
+  Buffer<float> values;
+  std::vector<Index> starts;
+  Buffer<std::int32_t> members;
+  Buffer<float> shares;
+  // By descriptor, after assigning: log p(x) = best_logit + log(total).
+  Buffer<float> best_logit, total;
+};
+
+// Lists, by component, the descriptors whose logit there may come within `margin` of their best.
+void screen_block(const Mixture& mixture, float margin, Block& block);
+
+// Fills the block's entries with the posteriors of at least `cutoff`; the others that it holds are
+// zero. A cutoff of 1 gives each descriptor wholly to its likeliest component, the first on a tie.
+void assign_block(const Mixture& mixture, float cutoff, Block& block);
+
+}  // namespace pinfast

@@ -1,0 +1,174 @@
+#include "kernels/moments.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "kernels/block.hpp"
+#include "kernels/parallel.hpp"
+
+namespace pinfast {
+namespace {
+
+using namespace simd;
+
+// Descriptors of one cell that fit in a block.
+struct Run {
+  Index cell;
+  std::span<const Index> indices;
+};
+
+// A run after assigning, with its weights as [map][descriptor].
+struct Slot {
+  Slot(const Mixture& mixture, Index rows, Index maps)
+      : block(mixture, rows), weights(maps * block.room), totals(maps) {}
+
+  Block block;
+  Buffer<float> weights;
+  std::vector<double> totals;
+  double log_likelihood = 0;
+};
+
+// The descriptors of each cell, without those that no map gives any weight.
+std::vector<std::vector<Index>> sort_into_cells(Index count, const Pooling& pooling) {
+  std::vector<std::vector<Index>> cells(pooling.n_cells);
+  for (auto& cell : cells) cell.reserve(std::min(count, 2 * count / pooling.n_cells));
+  const auto is_positive = [](float weight) { return weight > 0; };
+  for (Index i = 0; i < count; ++i) {
+    const Index cell = pooling.cells.empty() ? 0 : pooling.cells[i];
+    if (cell < 0 || cell >= pooling.n_cells) require(false, "a cell is out of range");
+    if (!pooling.weights.data ||
+        std::any_of(pooling.weights[i], pooling.weights[i + 1], is_positive)) {
+      cells[cell].push_back(i);
+    }
+  }
+  return cells;
+}
+
+std::vector<Run> cut_into_runs(const std::vector<std::vector<Index>>& cells, Index capacity) {
+  std::vector<Run> runs;
+  for (Index cell = 0; cell < std::ssize(cells); ++cell) {
+    const Index count = std::ssize(cells[cell]);
+    if (count == 0) continue;
+    const Index length = round_up(ceil_div(count, ceil_div(count, capacity)), kScreenRows);
+    for (Index first = 0; first < count; first += length) {
+      runs.push_back(
+          {cell, std::span(cells[cell]).subspan(first, std::min(length, count - first))});
+    }
+  }
+  return runs;
+}
+
+void gather_weights(const Pooling& pooling, std::span<const Index> indices, Slot& slot) {
+  for (Index map = 0; map < pooling.maps; ++map) {
+    float* weights = &slot.weights[map * slot.block.room];
+    double total = 0;
+    for (Index i = 0; i < slot.block.count; ++i) {
+      total += weights[i] = pooling.weights.data ? pooling.weights[indices[i]][map] : 1;
+    }
+    std::fill_n(weights + slot.block.count, kEntryGroup, 0.0f);
+    slot.totals[map] = total;
+  }
+}
+
+// log(total) lies in [0, log K], so runs of equal weight share one logarithm of a product.
+double log_likelihood(const Slot& slot) {
+  const Block& block = slot.block;
+  double sum = 0, product = 1;
+  for (Index i = 0; i < block.count; ++i) {
+    sum += double(slot.weights[i]) * block.best_logit[i];
+    product *= block.total[i];
+    if (slot.weights[i + 1] != slot.weights[i] || product > 1e290) {
+      sum += slot.weights[i] * std::log(product);
+      product = 1;
+    }
+  }
+  return sum;
+}
+
+// Adds the entries of component k to its [count, first, second].
+void accumulate(const Mixture& mixture, const Block& block, const float* weights, Index k,
+                float* sums) {
+  const Index width = mixture.width(), stride = block.stride;
+  const Index begin = block.starts[k], end = block.starts[k + 1];
+  for_each_tile<4>(width, [&](Index d, auto vectors) {
+    Floats mean[vectors], first[vectors] = {}, second[vectors] = {};
+    unroll<vectors>([&](auto v) { mean[v] = load(mixture.mean(k) + d + v * kLanes); });
+    float count = 0;
+    const float* const columns = block.values.data() + d;
+    for (Index e = begin; e < end; ++e) {
+      const Index member = block.members[e];
+      const float share = block.shares[e] * weights[member];
+      count += share;
+      unroll<vectors>([&](auto v) {
+        const Floats offset = load(columns + member * stride + v * kLanes) - mean[v];
+        const Floats weighted = share * offset;
+        first[v] += weighted;
+        second[v] += weighted * offset;
+      });
+    }
+    if (d == 0) sums[0] += count;
+    unroll<vectors>([&](auto v) {
+      const Index column = d + v * kLanes;
+      const auto add = [&](float* to, Floats value) {
+        store_first(to, load_first(to, width - column) + value, width - column);
+      };
+      add(sums + 1 + column, first[v]);
+      add(sums + 1 + width + column, second[v]);
+    });
+  });
+}
+
+}  // namespace
+
+// Runs are taken in waves. Threads first assign different runs, then accumulate different
+// components, each over the wave's runs in order; so no sum depends on the number of threads.
+double pool_moments(const Rows& rows, const Mixture& mixture, float cutoff,
+                    const std::optional<CodesView>& codes, const Pooling& pooling, Moments out,
+                    int threads) {
+  const Index components = mixture.components(), length = 1 + 2 * mixture.width();
+  std::fill_n(out.sums, pooling.maps * pooling.n_cells * components * length, 0.0f);
+  std::fill_n(out.totals, pooling.maps * pooling.n_cells, 0.0);
+
+  const auto cells = sort_into_cells(rows.size(), pooling);
+  const std::vector<Run> runs = cut_into_runs(cells, Block::capacity(mixture));
+  Index longest = 0;
+  for (const Run& run : runs) longest = std::max(longest, std::ssize(run.indices));
+  threads = std::min<Index>(threads, std::ssize(runs));
+  std::vector<Slot> slots;
+  for (int i = 0; i < threads; ++i) slots.emplace_back(mixture, longest, pooling.maps);
+
+  double total_log_likelihood = 0;
+  for (Index first = 0; first < std::ssize(runs); first += std::ssize(slots)) {
+    const Index wave = std::min(std::ssize(slots), std::ssize(runs) - first);
+    parallel_for(wave, threads, [&](Index i, int) {
+      const auto indices = runs[first + i].indices;
+      slots[i].block.read(rows, indices);
+      gather_weights(pooling, indices, slots[i]);
+      if (codes) return fill_entries(*codes, indices, slots[i].block);
+      assign_block(mixture, cutoff, slots[i].block);
+      slots[i].log_likelihood = log_likelihood(slots[i]);
+    });
+    parallel_for(threads, threads, [&](Index part, int) {
+      for (Index i = 0; i < wave; ++i) {
+        const Block& block = slots[i].block;
+        for (Index k = part * components / threads; k < (part + 1) * components / threads; ++k) {
+          if (block.starts[k] == block.starts[k + 1]) continue;
+          for (Index map = 0; map < pooling.maps; ++map) {
+            const Index group = map * pooling.n_cells + runs[first + i].cell;
+            accumulate(mixture, block, &slots[i].weights[map * block.room], k,
+                       out.sums + (group * components + k) * length);
+          }
+        }
+      }
+    });
+    for (Index i = 0; i < wave; ++i) {
+      total_log_likelihood += slots[i].log_likelihood;
+      for (Index map = 0; map < pooling.maps; ++map) {
+        out.totals[map * pooling.n_cells + runs[first + i].cell] += slots[i].totals[map];
+      }
+    }
+  }
+  return total_log_likelihood;
+}
+
+}  // namespace pinfast

@@ -1,0 +1,54 @@
+// Descriptors that are made on demand, a block at a time. Encoders read every kind through this
+// interface, which is how an image reaches its vector without all its descriptors in memory.
+#pragma once
+
+#include <span>
+
+#include "kernels/types.hpp"
+
+namespace pinfast {
+
+class Rows {
+ public:
+  virtual ~Rows() = default;
+  virtual Index size() const = 0;
+  virtual Index width() const = 0;
+  // Writes row indices[i] to the first width() entries of out[i]. Safe from several threads.
+  virtual void read(std::span<const Index> indices, Matrix<float> out) const = 0;
+};
+
+class ArrayRows : public Rows {
+ public:
+  explicit ArrayRows(Matrix<const float> values) : values_(values) {}
+  Index size() const override { return values_.rows; }
+  Index width() const override { return values_.cols; }
+  void read(std::span<const Index> indices, Matrix<float> out) const override;
+
+ private:
+  Matrix<const float> values_;
+};
+
+// (x - mean) axes for each row x of `source`, followed by that row of `extras`. Empty `axes` leave
+// x as it is, and `extras` may have no columns.
+class ProjectedRows : public Rows {
+ public:
+  ProjectedRows(const Rows& source, std::span<const float> mean, Matrix<const float> axes,
+                Matrix<const float> extras);
+  Index size() const override { return source_.size(); }
+  Index width() const override { return projected_ + extras_.cols; }
+  void read(std::span<const Index> indices, Matrix<float> out) const override;
+
+ private:
+  void project(std::span<const Index> indices, Matrix<float> out) const;
+
+  const Rows& source_;
+  std::span<const float> mean_;
+  Matrix<const float> extras_;
+  Index projected_;
+  Buffer<float> axes_;  // rows padded with zeros to whole vectors
+};
+
+// Reads the rows `indices`, or all of them in order if there are none.
+void read_rows(const Rows& rows, std::span<const Index> indices, Matrix<float> out, int threads);
+
+}  // namespace pinfast

@@ -1,0 +1,27 @@
+// Register tiles: how many vectors a kernel works on at once, and the loop over them.
+#pragma once
+
+#include "kernels/simd.hpp"
+
+namespace pinfast::simd {
+
+// A product keeps kTileRows x kTileVectors sums in registers, three quarters of those there are.
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVectors = kRegisters / 8;
+
+// Covers `width` floats with calls body(first float, vectors), where `vectors` is a compile-time
+// constant: Most for whole tiles, and smaller for the remainder. The last vector may overhang.
+template <int Most, typename Body>
+PINFAST_INLINE void for_each_tile(Index width, Body&& body) {
+  Index first = 0;
+  for (; first + (Most - 1) * kLanes < width; first += Most * kLanes) {
+    body(first, std::integral_constant<int, Most>{});
+  }
+  unroll<Most - 1>([&](auto fewer) __attribute__((always_inline)) {
+    if (first < width && ceil_div(width - first, kLanes) == fewer + 1) {
+      body(first, std::integral_constant<int, fewer + 1>{});
+    }
+  });
+}
+
+}  // namespace pinfast::simd

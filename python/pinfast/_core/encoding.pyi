@@ -1,0 +1,26 @@
+from pinfast._core.descriptors import Rows
+from pinfast.arrays import Array
+
+class Mixture:
+    def __init__(self, weights: Array, means: Array, variances: Array) -> None: ...
+
+def assign(
+    rows: Rows, mixture: Mixture, cutoff: float, threads: int
+) -> tuple[Array, Array, Array, Array]: ...
+def moments(
+    rows: Rows,
+    mixture: Mixture,
+    cutoff: float,
+    codes: tuple[Array, Array, Array] | None,
+    weights: Array | None,
+    cells: Array | None,
+    n_cells: int,
+    threads: int,
+) -> tuple[Array, Array, float]: ...
+def fisher(
+    mixture: Mixture, sums: Array, totals: Array, regions: Array, weight_block: bool, threads: int
+) -> Array: ...
+def normalize(rows: Array, norm: str) -> None: ...
+def seed(points: Array, weights: Array, draws: Array, threads: int) -> Array: ...
+def centres(boxes: Array, shape: tuple[int, int]) -> Array: ...
+def cells(centres: Array, row_cuts: Array, column_cuts: Array) -> Array: ...

@@ -1,0 +1,180 @@
+"""ORH and COL: the two descriptors of the PinView report, on a dense grid at several scales."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pinfast import _core
+from pinfast.arrays import Array, whole_number
+from pinfast.descriptors._extractor import Extractor
+from pinfast.descriptors._patches import Patches
+from pinfast.images import ImageError, ImageLike, Shape, load_picture
+from pinfast.registry import saveable
+
+MAX_DESCRIPTORS = 20_000_000
+
+# Weights of R, G and B. The opponent channels are scaled to span a range of 1, as grey does.
+_CHANNELS = {
+    "grey": (0.299, 0.587, 0.114),
+    "red-green": (0.5, -0.5, 0.0),
+    "yellow-blue": (0.25, 0.25, -0.5),
+}
+# Float32 rounding gives a flat patch a raw norm of up to 4e-7.
+_ROUNDING_CONTRAST = 1e-6
+
+
+class DenseExtractor(Extractor):
+    """The grid. Larger patches are taken by shrinking the image, so every scale costs alike."""
+
+    patch_size: int | Sequence[int]
+    step: int
+    n_scales: int
+    min_pixels: int | None
+
+    def stream(self, image: ImageLike, threads: int = 1) -> Patches:
+        picture = load_picture(image, self.max_pixels)
+        size, factors = self._sizes()
+        step = whole_number(self.step, "step")
+        levels = self._levels(picture.shape, size, factors)
+        count = sum(((h - size) // step + 1) * ((w - size) // step + 1) for h, w in levels)
+        if count > MAX_DESCRIPTORS:
+            raise ImageError(
+                f"{picture.name} would give {count:,} descriptors, and the limit is "
+                f"{MAX_DESCRIPTORS:,}; set max_pixels or a larger step"
+            )
+        rows = self._rows(picture.pixels, size, step, levels, threads)
+        return Patches.from_rows(rows, rows.boxes(picture.shape), picture.shape)
+
+    def _rows(
+        self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
+    ) -> _core.descriptors.DenseRows:
+        raise NotImplementedError
+
+    def _sizes(self) -> tuple[int, list[float]]:
+        """The smallest patch, and each scale's patch as a multiple of it."""
+        sizes = sorted(whole_number(size, "patch_size", 4) for size in np.ravel(self.patch_size))
+        if not sizes:
+            raise ValueError("patch_size must name at least one size")
+        if np.ndim(self.patch_size):
+            return sizes[0], [size / sizes[0] for size in sizes]
+        return sizes[0], [2 ** (i / 2) for i in range(whole_number(self.n_scales, "n_scales"))]
+
+    def _levels(self, shape: Shape, size: int, factors: list[float]) -> list[Shape]:
+        """The image's size at each scale that holds a patch."""
+        pixels = wanted = shape[0] * shape[1]
+        if self.min_pixels is not None:
+            wanted = max(wanted, whole_number(self.min_pixels, "min_pixels"))
+        if self.max_pixels is not None:
+            wanted = min(wanted, whole_number(self.max_pixels, "max_pixels"))
+        zoom = math.sqrt(wanted / pixels)
+        height, width = shape[0] * zoom, shape[1] * zoom
+        levels = [(round(height / factor), round(width / factor)) for factor in factors]
+        fitting = [level for level in levels if min(level) >= size]
+        # Only the sides that are too short are stretched, so a thin strip stays cheap.
+        return fitting or [(max(levels[0][0], size), max(levels[0][1], size))]
+
+
+@saveable
+class ORH(DenseExtractor):
+    """Histograms of gradient directions (upright dense SIFT), 128 values a patch.
+
+    The order is cell row, cell column, direction; direction d points d/8 of a turn from the right
+    towards the bottom of the image.
+
+    Parameters
+    ----------
+    patch_size : int or sequence of int
+        The side of the smallest patch in pixels, or the side at every scale.
+    step : int
+        Pixels between the smallest patches; it grows with the patch.
+    n_scales : int
+        How many scales, a factor sqrt(2) apart, unless ``patch_size`` lists them. Scales that do
+        not fit the image are skipped, and an image too small for all of them is enlarged.
+    root : bool
+        Return the square root of the L1-normalised descriptor, which usually classifies better.
+    smoothing : float
+        The sigma of the blur before differentiation, as a share of the patch's side.
+    min_contrast : float
+        A patch whose histogram's norm is below this, for pixels in [0, 1], gives zeros.
+    channel : {"grey", "red-green", "yellow-blue"}
+        What is described. The two opponent channels give colour SIFT.
+    min_pixels, max_pixels : int, optional
+        Enlarge or shrink the image to this area first. Boxes stay in the original's pixels.
+    n_jobs : int, optional
+    """
+
+    def __init__(
+        self,
+        patch_size: int | Sequence[int] = 24,
+        step: int = 4,
+        n_scales: int = 5,
+        *,
+        root: bool = False,
+        smoothing: float = 1 / 24,
+        min_contrast: float = 0.0,
+        channel: str = "grey",
+        min_pixels: int | None = None,
+        max_pixels: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.patch_size = patch_size
+        self.step = step
+        self.n_scales = n_scales
+        self.root = root
+        self.smoothing = smoothing
+        self.min_contrast = min_contrast
+        self.channel = channel
+        self.min_pixels = min_pixels
+        self.max_pixels = max_pixels
+        self.n_jobs = n_jobs
+
+    def _rows(
+        self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
+    ) -> _core.descriptors.DenseRows:
+        if self.channel not in _CHANNELS:
+            raise ValueError(f"channel must be one of {list(_CHANNELS)}, not {self.channel!r}")
+        return _core.descriptors.orh(
+            pixels,
+            size,
+            step,
+            levels,
+            mix=_CHANNELS[self.channel],
+            smoothing=self.smoothing * size,
+            min_contrast=max(_ROUNDING_CONTRAST, self.min_contrast),
+            root=bool(self.root),
+            threads=threads,
+        )
+
+
+@saveable
+class COL(DenseExtractor):
+    """The mean and the deviation of R, G and B in 4 x 4 cells, 96 values a patch.
+
+    The order is cell row, cell column, channel, then mean and deviation. The parameters are those
+    of `ORH`.
+    """
+
+    def __init__(
+        self,
+        patch_size: int | Sequence[int] = 24,
+        step: int = 4,
+        n_scales: int = 5,
+        *,
+        min_pixels: int | None = None,
+        max_pixels: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.patch_size = patch_size
+        self.step = step
+        self.n_scales = n_scales
+        self.min_pixels = min_pixels
+        self.max_pixels = max_pixels
+        self.n_jobs = n_jobs
+
+    def _rows(
+        self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
+    ) -> _core.descriptors.DenseRows:
+        return _core.descriptors.col(pixels, size, step, levels, threads)

@@ -1,0 +1,66 @@
+"""What every extractor shares, and how a plain function serves as one."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from pinfast.descriptors._patches import Patches, as_patches
+from pinfast.images import ImageLike, Sample, as_sample, as_samples, load_picture
+from pinfast.threads import map_in_order, thread_count
+
+
+class Extractor(TransformerMixin, BaseEstimator):
+    """Turns an image into `Patches`. A subclass implements `stream`."""
+
+    n_jobs: int | None = None
+    # How many pixels `stream` makes use of: None for all of them, 0 if it reads none.
+    max_pixels: int | None = None
+
+    def stream(self, image: ImageLike, threads: int = 1) -> Patches:
+        """The image's patches, whose descriptors may be made only when they are read."""
+        raise NotImplementedError
+
+    def extract(self, image: ImageLike) -> Patches:
+        """The image's patches."""
+        return self._extract(image, thread_count(self.n_jobs))
+
+    def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
+        """Nothing is learned; this lets an extractor begin a ``Pipeline``."""
+        return self
+
+    def transform(self, images: Iterable[ImageLike]) -> list[Patches]:
+        """The patches of each image. `ImageEncoder` needs far less memory to encode them."""
+        return list(map_in_order(self._extract, as_samples(images), self.n_jobs))
+
+    def _extract(self, image: ImageLike, threads: int) -> Patches:
+        return self.stream(image, threads).held(threads)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+def describe(extractor: Any, sample: Sample, threads: int = 1) -> Patches:
+    """The patches from an `Extractor`, or from a function of the H x W x C pixels."""
+    if isinstance(extractor, Extractor):
+        return extractor.stream(sample, threads)
+    if not callable(extractor):
+        raise ValueError(f"{extractor!r} is neither an extractor, such as ORH(), nor a function")
+    return as_patches(extractor(load_picture(sample).pixels), f"the descriptors of {sample.name}")
+
+
+def decoded(image: ImageLike, extractors: Iterable[Any]) -> Sample:
+    """The sample with its image decoded once, at a size that serves all the extractors."""
+    sample = as_sample(image)
+    needs = [
+        extractor.max_pixels if isinstance(extractor, Extractor) else None
+        for extractor in extractors
+    ]
+    limits = [need for need in needs if need is not None]
+    most = max(limits) if len(limits) == len(needs) else None
+    return sample if most == 0 else replace(sample, image=load_picture(sample, most))

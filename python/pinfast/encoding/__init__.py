@@ -1,0 +1,22 @@
+"""Encoders: a set of descriptors in, one vector out.
+
+An encoder projects descriptors, *assigns* them to a vocabulary as sparse codes, and *pools* the
+codes under patch weights and over a spatial pyramid. `Encoder.assign` and `Encoder.pool` are the
+two steps; `Encoder.encode` fuses them when the weights are known beforehand.
+"""
+
+from pinfast.encoding._encoder import Codes, Encoder
+from pinfast.encoding._fisher import FisherEncoder, fisher_vector
+from pinfast.encoding._gmm import DiagonalGMM
+from pinfast.encoding._image_encoder import ImageEncoder
+from pinfast.encoding._mean import MeanEncoder
+
+__all__ = [
+    "Codes",
+    "DiagonalGMM",
+    "Encoder",
+    "FisherEncoder",
+    "ImageEncoder",
+    "MeanEncoder",
+    "fisher_vector",
+]

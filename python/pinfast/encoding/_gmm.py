@@ -1,0 +1,261 @@
+"""A Gaussian mixture with diagonal covariances, fitted by expectation-maximisation."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pinfast import _core
+from pinfast.arrays import Array, real_matrix, weight_array, whole_number
+from pinfast.encoding._kmeans import kmeans, nearest_centre_mixture
+from pinfast.encoding._statistics import CUTOFF, HARD, Gaussians, Points, Statistics
+from pinfast.progress import Progress, reported
+from pinfast.registry import saveable
+from pinfast.threads import thread_count
+
+_KMEANS_ITERATIONS = 10
+_LEAST_VARIANCE = 1e-30
+# Posteriors that are handed out are exact down to float32's precision.
+_FINE_CUTOFF = 1e-9
+# A fit that runs out of iterations warns only if it still gains this many times `tol` in each.
+_UNSETTLED = 100
+
+
+@saveable
+class DiagonalGMM(DensityMixin, BaseEstimator):
+    """A Gaussian mixture with diagonal covariances.
+
+    Parameters
+    ----------
+    n_components : int
+    max_iter : int
+        The most iterations of EM.
+    tol : float
+        EM stops when the log-likelihood changes by less than this share of itself.
+    init : "k-means++" or DiagonalGMM
+        Start from k-means, or from a fitted model, which then sets the number of components.
+    variance_floor : float
+        The least variance, as a share of the largest within-cluster variance at the start.
+    random_state : int or RandomState, optional
+    n_jobs : int, optional
+        The result is the same for any number of threads.
+
+    Attributes
+    ----------
+    weights_ : array of shape (K,)
+    means_, variances_ : arrays of shape (K, D)
+    log_likelihoods_ : array of shape (n_iter_,)
+        The data's mean log-likelihood at the start of each iteration.
+    n_iter_ : int
+    converged_ : bool
+    """
+
+    def __init__(
+        self,
+        n_components: int = 256,
+        max_iter: int = 100,
+        tol: float = 1e-5,
+        init: str | DiagonalGMM = "k-means++",
+        *,
+        variance_floor: float = 1e-4,
+        random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.init = init
+        self.variance_floor = variance_floor
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def from_parameters(cls, weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> Self:
+        """A ready model from weights (K), means (K x D) and variances, not deviations (K x D)."""
+        means = real_matrix(means, "means", dtype=np.float64)
+        weights = weight_array(weights, "weights", len(means), np.float64)
+        variances = real_matrix(variances, "variances", dtype=np.float64)
+        model = cls(n_components=len(means))
+        model.weights_, model.means_, model.variances_ = (
+            weights.copy(),
+            means.copy(),
+            variances.copy(),
+        )
+        model.n_features_in_ = means.shape[1]
+        model._check_state()
+        model.weights_ /= weights.sum()
+        return model
+
+    def fit(
+        self,
+        X: Any,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Fit to X: an n x D array or memory map, or a list of them that together form the data."""
+        max_iter = whole_number(self.max_iter, "max_iter", 0)
+        if not (self.tol >= 0 and self.variance_floor >= 0):
+            raise ValueError("tol and variance_floor must not be negative")
+        points, self.seen_weight_ = self._points(X, sample_weight, reset=True)
+        self.least_variance_: float | None = None
+        self._start(points)
+        likelihoods: list[float] = []
+        gain, settled = 0.0, False
+        for _ in reported(range(max_iter), "fitting the mixture", max_iter, progress):
+            statistics = points.statistics(self.gaussians(), CUTOFF)
+            likelihoods.append(statistics.log_likelihood / statistics.weight)
+            if settled:
+                gain = abs(likelihoods[-1] - likelihoods[-2]) / max(abs(likelihoods[-1]), 1)
+            converged = settled and gain < self.tol
+            settled = self._maximize(statistics, self.means_, points.size)
+            if converged and settled:
+                break
+        self.log_likelihoods_, self.n_iter_ = np.array(likelihoods), len(likelihoods)
+        self.converged_ = self.n_iter_ > 1 and gain < self.tol
+        if 0 < _UNSETTLED * self.tol < gain:
+            message = f"EM was still improving after {max_iter} iterations; raise max_iter or tol"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def partial_fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from one more batch. The first call is a whole `fit`, and needs a fair sample.
+
+        Later calls take one step of stepwise EM (Cappé and Moulines): they move the model's
+        statistics towards the batch's by (the batch's share of all the data seen) ^ 0.6.
+        """
+        if not hasattr(self, "seen_weight_"):
+            return self.fit(X, sample_weight=sample_weight)
+        points, weight = self._points(X, sample_weight, reset=False)
+        self.seen_weight_ += weight
+        step = (weight / self.seen_weight_) ** 0.6
+        batch = points.statistics(self.gaussians(), CUTOFF)
+        ones = np.ones((len(self.means_), 1))
+        model = self.weights_[:, None] * np.hstack([ones, 0 * self.means_, self.variances_])
+        sums = (1 - step) * model + step * batch.sums / batch.weight
+        self._maximize(
+            Statistics(sums, 1, 0), self.means_, points.size * self.seen_weight_ / weight
+        )
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The n x K posteriors, as float32."""
+        starts, components, shares, _ = self._assign(X, _FINE_CUTOFF)
+        posteriors = np.zeros((len(starts) - 1, len(self.means_)), np.float32)
+        posteriors[np.repeat(np.arange(len(posteriors)), np.diff(starts)), components] = shares
+        return posteriors
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Each point's likeliest component."""
+        return self._assign(X, HARD)[1].astype(np.intp)
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Each point's log-likelihood."""
+        return self._assign(X, _FINE_CUTOFF)[3].astype(np.float64)
+
+    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """The mean log-likelihood of X, which may be anything that `fit` takes."""
+        gaussians = self.gaussians()
+        statistics = self._points(X, sample_weight, reset=False)[0].statistics(
+            gaussians, _FINE_CUTOFF
+        )
+        return statistics.log_likelihood / statistics.weight
+
+    def gaussians(self) -> Gaussians:
+        """The fitted weights, means and variances."""
+        if not hasattr(self, "means_"):
+            check_is_fitted(self, "means_")
+        return Gaussians(self.weights_, self.means_, self.variances_)
+
+    def _checked(self, X: ArrayLike, reset: bool) -> Array:
+        X = np.asarray(validate_data(self, X, reset=reset))
+        if X.dtype.itemsize > 4 and max(X.max(), -X.min()) > np.finfo(np.float32).max:
+            raise ValueError("X contains a value too large for float32")
+        return X
+
+    def _points(self, X: Any, sample_weight: ArrayLike | None, reset: bool) -> tuple[Points, float]:
+        """The checked data, and its total weight."""
+        if isinstance(X, Points):
+            if reset:
+                self.n_features_in_ = X.width
+            return X, X.size
+        parts = X if isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2 else [X]
+        parts = [self._checked(part, reset and i == 0) for i, part in enumerate(parts)]
+        size, threads = sum(len(part) for part in parts), thread_count(self.n_jobs)
+        if sample_weight is None:
+            return Points(parts, None, threads), size
+        weights = weight_array(sample_weight, "sample_weight", size, np.float64)
+        if weights.ndim != 1 or not weights.any():
+            raise ValueError("sample_weight must be a vector whose weights are not all zero")
+        return Points(parts, (weights / weights.max()).astype(np.float32), threads), weights.sum()
+
+    def _assign(self, X: ArrayLike, cutoff: float) -> tuple[Array, Array, Array, Array]:
+        mixture = self.gaussians().compiled()
+        rows = _core.descriptors.array_rows(self._checked(X, reset=False))
+        return _core.encoding.assign(rows, mixture, cutoff, thread_count(self.n_jobs))
+
+    def _start(self, points: Points) -> None:
+        if isinstance(self.init, DiagonalGMM):
+            self.weights_, self.means_, self.variances_ = copy.deepcopy(self.init.gaussians())
+            if self.means_.shape[1] != points.width:
+                raise ValueError(
+                    f"X has {points.width} columns, but init has {self.means_.shape[1]}"
+                )
+            return
+        if self.init != "k-means++":
+            raise ValueError(f"init must be 'k-means++' or a DiagonalGMM, not {self.init!r}")
+        count = whole_number(self.n_components, "n_components")
+        centres = kmeans(points, count, check_random_state(self.random_state), _KMEANS_ITERATIONS)
+        self._maximize(
+            points.statistics(nearest_centre_mixture(centres), HARD), centres, points.size
+        )
+
+    def _maximize(self, statistics: Statistics, old_means: Array, n_points: float) -> bool:
+        """The M step. Returns whether every component kept enough points."""
+        weights = statistics.counts / statistics.counts.sum()
+        means, variances = statistics.means_and_variances(old_means)
+        if self.least_variance_ is None:
+            # Clusters of identical points have no spread of their own to measure by.
+            spread = (weights @ variances).max() or means.var(axis=0).max() or 1.0
+            self.least_variance_ = max(float(self.variance_floor * spread), _LEAST_VARIANCE)
+        variances = np.maximum(variances, self.least_variance_)
+        # Under two points, or a tenth of a fair share if the data is too small to expect two.
+        empty = np.flatnonzero(weights < min(2 / n_points, 0.1 / len(weights)))
+        for component in empty:
+            _split_heaviest(Gaussians(weights, means, variances), into=int(component))
+        self.weights_, self.means_, self.variances_ = weights / weights.sum(), means, variances
+        return len(empty) == 0
+
+    def _check_state(self) -> None:
+        if not hasattr(self, "means_"):
+            return
+        weights, means, variances = self.gaussians()
+        if means.size == 0 or variances.shape != means.shape or weights.shape != means.shape[:1]:
+            raise ValueError("weights, means and variances must have shapes K, K x D and K x D")
+        if not abs(weights.sum() - 1) < 1e-3:
+            raise ValueError(f"weights must sum to 1, not {weights.sum():g}")
+        if not (variances >= _LEAST_VARIANCE).all():
+            raise ValueError("variances must be positive")
+
+    def __sklearn_clone__(self) -> Self:
+        """A fitted ``init`` is data, so it is not reset as a nested estimator would be."""
+        return type(self)(**copy.deepcopy(self.get_params(deep=False)))
+
+
+def _split_heaviest(gaussians: Gaussians, into: int) -> None:
+    """Halve the heaviest component along its widest axis, in place."""
+    weights, means, variances = gaussians
+    heaviest = int(weights.argmax())
+    axis = variances[heaviest].argmax()
+    shift = 0.5 * np.sqrt(variances[heaviest, axis])
+    weights[[heaviest, into]] = weights[heaviest] / 2
+    means[into], variances[into] = means[heaviest], variances[heaviest]
+    means[[heaviest, into], axis] += shift, -shift

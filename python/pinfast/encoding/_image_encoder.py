@@ -1,0 +1,116 @@
+"""From images to vectors: an extractor and an encoder, fused."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from pinfast.arrays import Array, whole_number
+from pinfast.descriptors import ORH, Patches, decoded, describe
+from pinfast.encoding._encoder import Encoder, stack
+from pinfast.encoding._fisher import FisherEncoder
+from pinfast.encoding._sampling import sample_items
+from pinfast.images import ImageLike, Sample, as_samples
+from pinfast.progress import Progress, length_of, reported
+from pinfast.registry import saveable
+from pinfast.threads import map_in_order
+
+
+@saveable
+class ImageEncoder(TransformerMixin, BaseEstimator):
+    """Encodes images, streaming blocks of descriptors through the encoder.
+
+    Parameters
+    ----------
+    extractor : Extractor or callable, optional
+        `descriptors.ORH` by default. A function gets the H x W x C pixels, and returns a T x D
+        array or `Patches`.
+    encoder : Encoder, optional
+        `FisherEncoder` by default.
+    saliency : object or callable, optional
+        Gives patch weights as ``saliency.weights(sample, boxes)``, as the maps of
+        `pinfast.saliency` do, or as ``saliency(sample, boxes)``.
+    max_images : int
+        The vocabulary is learned from at most this many images, drawn at random.
+    random_state : int or RandomState, optional
+    n_jobs : int, optional
+        These two also go to the encoder, unless it has its own.
+
+    Attributes
+    ----------
+    extractor_ : Extractor or callable
+    encoder_ : Encoder
+    """
+
+    def __init__(
+        self,
+        extractor: Any = None,
+        encoder: Encoder | None = None,
+        *,
+        saliency: Any = None,
+        max_images: int = 500,
+        random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.extractor = extractor
+        self.encoder = encoder
+        self.saliency = saliency
+        self.max_images = max_images
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self, images: Iterable[ImageLike], y: object = None, progress: Progress | None = None
+    ) -> Self:
+        """Learn the vocabulary. ``images`` is read once, and may be lazy."""
+        encoder = FisherEncoder() if self.encoder is None else clone(self.encoder)
+        rng = check_random_state(
+            self.random_state if encoder.random_state is None else encoder.random_state
+        )
+        sampler = np.random.default_rng(rng.randint(2**31))
+        encoder.set_params(random_state=rng.randint(2**31), n_jobs=encoder.n_jobs or self.n_jobs)
+        self.extractor_ = ORH() if self.extractor is None else self.extractor
+        chosen = sample_items(
+            as_samples(images), whole_number(self.max_images, "max_images"), sampler
+        )
+        if not chosen:
+            raise ValueError("images is empty")
+        sets = map_in_order(self.patches, chosen, self.n_jobs)
+        sets = reported(sets, "sampling descriptors", len(chosen), progress)
+        self.encoder_: Encoder = encoder.fit(sets, progress=progress)
+        return self
+
+    def transform(self, images: Iterable[ImageLike], progress: Progress | None = None) -> Array:
+        """An n x length array of float32."""
+        total = length_of(images)
+        vectors = reported(self.stream(images), "encoding", total, progress)
+        return stack(vectors, total, self.encoder_.length_)
+
+    def fit_transform(self, images: Iterable[ImageLike], y: object = None) -> Array:
+        samples = list(as_samples(images))
+        return self.fit(samples).transform(samples)
+
+    def stream(self, images: Iterable[ImageLike]) -> Iterator[Array]:
+        """Each image's vector in turn, in constant memory."""
+        check_is_fitted(self, "encoder_")
+        return map_in_order(self.encode, as_samples(images), self.n_jobs)
+
+    def encode(self, image: ImageLike, threads: int = 1) -> Array:
+        """One image's vector."""
+        sample = decoded(image, [self.extractor_])
+        patches = self.patches(sample, threads)
+        weigh = getattr(self.saliency, "weights", self.saliency)
+        weights = None if weigh is None else weigh(sample, patches.boxes)
+        return self.encoder_.encode(patches, weights, threads)
+
+    def patches(self, sample: Sample, threads: int = 1) -> Patches:
+        """One image's patches, before encoding."""
+        return describe(self.extractor_, sample, threads)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags

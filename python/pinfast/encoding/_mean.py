@@ -1,0 +1,76 @@
+"""The simplest encoding, which also lets a precomputed vector serve as a source."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pinfast.arrays import Array
+from pinfast.descriptors import Patches
+from pinfast.encoding._encoder import Encoder
+from pinfast.encoding._pyramid import Pyramid, PyramidLike
+from pinfast.progress import Progress
+from pinfast.registry import saveable
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@saveable
+class MeanEncoder(Encoder):
+    """The weighted mean of a set's descriptors. A set of one vector gives that vector.
+
+    The parameters are those of `FisherEncoder`.
+    """
+
+    n_components = 1
+    position = 0.0
+    max_descriptors = None
+
+    def __init__(
+        self,
+        pca_dim: int | None = None,
+        *,
+        pyramid: PyramidLike = None,
+        normalize: str | None = "l2",
+        random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.pca_dim = pca_dim
+        self.pyramid = pyramid
+        self.normalize = normalize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit_vocabulary(
+        self, X: Array, rng: np.random.RandomState, progress: Progress | None
+    ) -> None:
+        """There is no vocabulary."""
+
+    def _update_vocabulary(self, X: Array) -> None:
+        """There is no vocabulary."""
+
+    def _assign(self, patches: Patches, threads: int) -> csr_array:
+        from scipy.sparse import csr_array
+
+        return csr_array(np.ones((len(patches), 1), np.float32))
+
+    def _pool(
+        self,
+        patches: Patches,
+        codes: csr_array | None,
+        weights: Array | None,
+        pyramid: Pyramid,
+        threads: int,
+    ) -> Array:
+        cells = pyramid.cells(patches)
+        inside = pyramid.regions[:, np.zeros(len(patches), int) if cells is None else cells]
+        shares = inside * (
+            np.ones((1, 1, 1), np.float32) if weights is None else weights.T[:, None]
+        )
+        shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1e-30)
+        return np.ascontiguousarray(np.einsum("mrt,td->mrd", shares, patches.descriptors))
+
+    def _region_length(self) -> int:
+        return self._width

@@ -1,0 +1,50 @@
+"""What pooling needs besides the codes: checked patch weights, and the final normalisation."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pinfast import _core
+from pinfast.arrays import Array, weight_array
+
+NORMALIZATIONS = ("improved", "component", "l2", "l1", None)
+# Smaller weights, relative to the largest, would lead to denormal numbers, which are slow.
+_NEGLIGIBLE = 1e-20
+
+
+def weight_columns(weights: ArrayLike | None, count: int) -> Array | None:
+    """Patch weights of shape T or T x C as float32 columns of peak 1. Zeros alone become ones."""
+    if weights is None:
+        return None
+    array = np.asarray(weights)
+    array = weight_array(
+        array, "weights", count, np.float32 if array.dtype == np.float32 else float
+    )
+    if array.ndim > 2 or 0 in array.shape[1:]:
+        raise ValueError(f"weights must have shape T or T x C, not {array.shape}")
+    columns = array[:, None] if array.ndim == 1 else array
+    peaks = columns.max(axis=0, initial=0)
+    columns = (columns / np.where(peaks > 0, peaks, 1)).astype(np.float32, copy=False)
+    columns[:, peaks == 0] = 1
+    columns[columns < _NEGLIGIBLE] = 0
+    return columns
+
+
+def normalized(regions: Array, kind: str | None, block: int) -> Array:
+    """Normalise each region of maps x regions x length in place, and then each map as a whole.
+
+    "improved" takes signed square roots before the L2 norm. "component" also brings each run of
+    ``block`` values, which belongs to one component, to the same length.
+    """
+    if kind not in NORMALIZATIONS:
+        raise ValueError(f"normalize must be one of {NORMALIZATIONS}, not {kind!r}")
+    maps, n_regions, length = regions.shape
+    vectors = regions.reshape(maps, -1)
+    if kind is None:
+        return vectors
+    if kind == "component":
+        _core.encoding.normalize(regions.reshape(-1, block), "root")
+    norm = "l1" if kind == "l1" else "l2"
+    _core.encoding.normalize(regions.reshape(-1, length), "root" if kind == "improved" else norm)
+    if n_regions > 1:
+        _core.encoding.normalize(vectors, norm)
+    return vectors

@@ -1,0 +1,62 @@
+"""Spatial pyramids. Each region is a union of cells of one fine grid, so patches pool only once."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TypeAlias
+
+import numpy as np
+
+from pinfast import _core
+from pinfast.arrays import Array, whole_number
+from pinfast.descriptors import Patches
+
+# Grids as (rows, columns), or n for n x n: (1, 2, (3, 1)) is the image, its quarters and 3 bands.
+PyramidLike: TypeAlias = Sequence[int | Sequence[int]] | None
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    row_cuts: Array
+    column_cuts: Array
+    regions: Array  # regions x cells, true where the region holds the cell; both in reading order
+
+    @property
+    def n_cells(self) -> int:
+        return self.regions.shape[1]
+
+    def cells(self, patches: Patches) -> Array | None:
+        """The cell of each patch's centre, or None if there is only one cell."""
+        if self.n_cells == 1 or len(patches) == 0:
+            return None
+        return _core.encoding.cells(patches.centres, self.row_cuts, self.column_cuts)
+
+
+def pyramid_of(grids: PyramidLike) -> Pyramid:
+    if grids is None:
+        return _pyramid(((1, 1),))
+    try:
+        pairs = [(grid, grid) if isinstance(grid, int | np.integer) else grid for grid in grids]
+        sizes = tuple((whole_number(r, "rows"), whole_number(c, "columns")) for r, c in pairs)
+        return _pyramid(sizes)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"pyramid must list grids, such as (1, 2, (3, 1)), not {grids!r}"
+        ) from error
+
+
+@functools.lru_cache(maxsize=32)
+def _pyramid(grids: tuple[tuple[int, int], ...]) -> Pyramid:
+    row_counts, column_counts = zip(*grids, strict=True)
+    tops, lefts = _cell_starts(row_counts), _cell_starts(column_counts)
+    regions = []
+    for rows, columns in grids:
+        owners = [int(top * rows) * columns + int(left * columns) for top in tops for left in lefts]
+        regions.append(np.arange(rows * columns)[:, None] == owners)
+    row_cuts, column_cuts = (np.array(starts[1:], np.float32) - 0.5 for starts in (tops, lefts))
+    return Pyramid(row_cuts, column_cuts, np.vstack(regions))
+
+
+def _cell_starts(counts: Sequence[int]) -> list[Fraction]:
+    return sorted({Fraction(i, count) for count in counts for i in range(count)})

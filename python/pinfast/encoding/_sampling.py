@@ -1,0 +1,64 @@
+"""Uniform samples from streams of any length, in bounded memory."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from pinfast.arrays import Array
+from pinfast.descriptors import Patches, SetLike, as_patches
+from pinfast.encoding._statistics import CHUNK_ROWS
+
+Item = TypeVar("Item")
+
+
+def sample_items(items: Iterable[Item], size: int, rng: np.random.Generator) -> list[Item]:
+    """At most ``size`` of the items, by reservoir sampling."""
+    kept: list[Item] = []
+    for seen, item in enumerate(items):
+        if seen < size:
+            kept.append(item)
+        elif (place := rng.integers(seen + 1)) < size:
+            kept[place] = item
+    return kept
+
+
+def sample_descriptors(
+    sets: Iterable[SetLike], size: int, with_centres: bool, rng: np.random.Generator
+) -> Array:
+    """At most ``size`` descriptors, each followed by its centre if that is asked for.
+
+    This is reservoir sampling a set at a time, so only descriptors that enter the sample are read.
+    """
+    kept, seen = None, 0
+    for patches in _in_chunks(sets):
+        if kept is None:
+            kept = np.empty((size, patches.width + 2 * with_centres), np.float32)
+        places = np.arange(seen, seen + len(patches))
+        places = np.where(
+            places < size, places, (rng.random(len(places)) * (places + 1)).astype(int)
+        )
+        entering = np.flatnonzero(places < size)
+        kept[places[entering], : patches.width] = patches.rows.read(entering, 1)
+        if with_centres:
+            kept[places[entering], patches.width :] = patches.centres[entering]
+        seen += len(patches)
+    if kept is None:
+        raise ValueError("sets holds no descriptors to learn from")
+    return kept[:seen]
+
+
+def _in_chunks(sets: Iterable[SetLike]) -> Iterator[Patches]:
+    """The sets that are not empty, with long arrays cut up so that none is converted whole."""
+    width = None
+    for index, descriptors in enumerate(sets):
+        chunks = [descriptors]
+        if isinstance(descriptors, np.ndarray) and descriptors.ndim == 2:
+            chunks = [
+                descriptors[i : i + CHUNK_ROWS] for i in range(0, len(descriptors), CHUNK_ROWS)
+            ]
+        for chunk in chunks:
+            if len(chunk) if isinstance(chunk, Patches) else np.size(chunk):
+                patches = as_patches(chunk, f"sets[{index}]", width)
+                width = patches.width
+                yield patches
