@@ -113,6 +113,18 @@ PINFAST_INLINE Ints nearest(Floats value) { return vcvtnq_s32_f32(value); }
 #error "pinfast needs an x86-64 or a 64-bit Arm processor"
 #endif
 
+// The first (Second = 0) or the second (1) half of the lanes, as doubles.
+template <int Second>
+PINFAST_INLINE Doubles widen(Floats value) {
+#if defined(__AVX512F__)
+  return _mm512_cvtps_pd(_mm512_extractf32x8_ps(value, Second));
+#elif defined(__AVX2__)
+  return _mm256_cvtps_pd(_mm256_extractf128_ps(value, Second));
+#else
+  return Doubles{value[2 * Second], value[2 * Second + 1]};
+#endif
+}
+
 // Each lane of a and b holds two int16 values: sum + a.low * b.low + a.high * b.high.
 PINFAST_INLINE Ints dot_pairs(Ints sum, Ints a, Ints b) {
 #if defined(__AVX512VNNI__)
