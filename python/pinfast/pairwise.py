@@ -35,6 +35,8 @@ def cos_l1(X: ArrayLike, Y: ArrayLike | None = None, n_jobs: int | None = None) 
     array([[-1. ],
            [-0.5]], dtype=float32)
     """
-    left = real_matrix(X, "X")
-    right = left if Y is None or Y is X else real_matrix(Y, "Y", width=left.shape[1])
+    left = real_matrix(X, "X", check_finite=False)
+    right = left
+    if Y is not None and Y is not X:
+        right = real_matrix(Y, "Y", width=left.shape[1], check_finite=False)
     return _core.pairwise.cos_l1(left, right, thread_count(n_jobs))
