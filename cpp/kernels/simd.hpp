@@ -139,6 +139,45 @@ PINFAST_INLINE Ints dot_pairs(Ints sum, Ints a, Ints b) {
 #endif
 }
 
+using Halves = std::uint16_t __attribute__((vector_size(2 * kLanes)));  // bits of float16 values
+
+PINFAST_INLINE Floats widen(Halves value) {
+#if defined(__AVX512F__)
+  return _mm512_cvtph_ps(__m256i(value));
+#elif defined(__AVX2__)
+  return _mm256_cvtph_ps(__m128i(value));
+#elif defined(__aarch64__)
+  return vcvt_f32_f16(vreinterpret_f16_u16(value));
+#else
+  const Ints bits = __builtin_convertvector(value, Ints), size = bits & 0x7fff;
+  const Ints normal = (size << 13) + (size >= 0x7c00 ? splat(224 << 23) : splat(112 << 23));
+  return Floats((size < 0x400 ? Ints(to_floats(size) * 0x1p-24f) : normal) | (bits ^ size) << 16);
+#endif
+}
+
+// Rounds to the nearest float16, ties to even.
+PINFAST_INLINE Halves narrow(Floats value) {
+#if defined(__AVX2__)
+  return Halves(PINFAST_X86(cvtps_ph)(value, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(__aarch64__)
+  return vreinterpret_u16_f16(vcvt_f16_f32(value));
+#else
+  const Floats size = min(abs(value), splat(65536.0f));
+  const Ints normal = (Ints(size) - (112 << 23) + 0xfff + (Ints(size) >> 13 & 1)) >> 13;
+  const Ints bits = size < 0x1p-14f ? nearest(size * 0x1p24f) : normal;
+  const Ints sign = Ints(value) >> 16 & 0x8000;
+  return __builtin_convertvector((value == value ? bits : splat(0x7e00)) | sign, Halves);
+#endif
+}
+
+// Like load_first for floats, from the bits of float16 values.
+PINFAST_INLINE Floats load_first(const std::uint16_t* from, Index count) {
+  if (count >= kLanes) return widen(load<Halves>(from));
+  Halves value{};
+  std::memcpy(&value, from, sizeof(*from) * count);
+  return widen(value);
+}
+
 // Bit i says whether a[i] >= b[i].
 PINFAST_INLINE std::uint32_t bits_at_least(Floats a, Floats b) {
 #if defined(__AVX512F__)
