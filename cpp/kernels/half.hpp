@@ -1,0 +1,24 @@
+// Matrices stored as float16: conversion, and products that read them without a float32 copy.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "kernels/types.hpp"
+
+namespace pinfast {
+
+using Half = std::uint16_t;  // the bits of an IEEE float16
+
+void convert(std::span<const float> from, Half* to);
+void convert(std::span<const Half> from, float* to);
+
+// products[i][j] = stored[i] . rows[j]
+void dot_rows(Matrix<const Half> stored, Matrix<const float> rows, Matrix<float> products,
+              int threads);
+
+// sums[j] += sum over i of factors[j][i] * stored[i]
+void add_combinations(Matrix<const float> factors, Matrix<const Half> stored, Matrix<float> sums,
+                      int threads);
+
+}  // namespace pinfast
