@@ -43,6 +43,9 @@ if TYPE_CHECKING:
     from pinfast._core import fusion as fusion
     from pinfast._core import pairwise as pairwise
     from pinfast._core import saliency as saliency
+    from pinfast._core import classifiers as classifiers
+    from pinfast._core import pairwise as pairwise
+    from pinfast._core import vectors as vectors
 else:
 
     def __getattr__(topic: str) -> Any:

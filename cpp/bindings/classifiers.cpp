@@ -1,0 +1,89 @@
+// Each row of `signed_costs` and of `coefficients` is one problem, and problems run in parallel.
+#include <string>
+
+#include "bindings/topic.hpp"
+#include "kernels/parallel.hpp"
+#include "kernels/svm.hpp"
+
+namespace pinfast::bindings {
+namespace {
+
+Loss loss_named(const std::string& name) {
+  if (name == "hinge") return Loss::kHinge;
+  if (name == "squared_hinge") return Loss::kSquaredHinge;
+  require(name == "squared_error", "unknown loss");
+  return Loss::kSquaredError;
+}
+
+// The arguments that the dual solvers share.
+struct DualProblems {
+  Matrix<const float> kernel, costs;
+  Matrix<double> coefficients;
+
+  DualProblems(const Array<float>& matrix, const Array<float>& signed_costs, Array<double>& start)
+      : kernel(matrix_of(matrix)),
+        costs(matrix_of(signed_costs)),
+        coefficients(mutable_matrix_of(start)) {
+    require(kernel.rows > 0 && kernel.rows == kernel.cols, "the kernel matrix must be square");
+    require(costs.cols == kernel.rows && coefficients.cols == kernel.rows &&
+                coefficients.rows == costs.rows,
+            "each problem needs a cost and a coefficient for each row of the kernel matrix");
+  }
+};
+
+py::tuple solve_svms(const Array<float>& kernel, const Array<float>& signed_costs,
+                     Array<double> coefficients, const std::string& loss, float tolerance,
+                     int threads) {
+  const DualProblems problems(kernel, signed_costs, coefficients);
+  const Index count = problems.costs.rows;
+  Array<float> scores({count, problems.kernel.rows});
+  Array<double> biases(count);
+  Array<bool> converged(count);
+  const auto score_rows = mutable_matrix_of(scores);
+  const auto bias = mutable_values_of(biases);
+  const auto done = mutable_values_of(converged);
+  without_gil([&] {
+    std::vector solvers(threads, DualSolver(problems.kernel, loss_named(loss)));
+    parallel_for(count, threads, [&](Index p, int worker) {
+      DualSolver& solver = solvers[worker];
+      const auto result = solver.solve(problems.costs[p], problems.coefficients[p], tolerance);
+      bias[p] = result.bias;
+      done[p] = result.converged;
+      for (Index i = 0; i < score_rows.cols; ++i) score_rows[p][i] = solver.score(i) + result.bias;
+    });
+  });
+  return py::make_tuple(biases, scores, converged);
+}
+
+Array<double> descend_block(const Array<float>& kernel, const Array<float>& signed_costs,
+                            const Array<float>& scores, Array<double> coefficients,
+                            const std::string& loss, int sweeps, int threads) {
+  const DualProblems problems(kernel, signed_costs, coefficients);
+  const auto score_rows = matrix_of(scores);
+  require(score_rows.rows == problems.costs.rows && score_rows.cols == problems.costs.cols,
+          "scores and signed_costs differ in shape");
+  Array<double> shares({score_rows.rows, Index{2}});
+  const auto share = mutable_matrix_of(shares);
+  without_gil([&] {
+    std::vector solvers(threads, DualSolver(problems.kernel, loss_named(loss)));
+    parallel_for(score_rows.rows, threads, [&](Index p, int worker) {
+      const auto progress = solvers[worker].descend(problems.costs[p], score_rows[p],
+                                                    problems.coefficients[p], sweeps);
+      share[p][0] = progress.duality_gap;
+      share[p][1] = progress.objective;
+    });
+  });
+  return shares;
+}
+
+void bind(py::module_& module) {
+  module.def("solve_svms", solve_svms, "kernel"_a, "signed_costs"_a, "coefficients"_a.noconvert(),
+             "loss"_a, "tolerance"_a, "threads"_a);
+  module.def("descend_block", descend_block, "kernel"_a, "signed_costs"_a, "scores"_a,
+             "coefficients"_a.noconvert(), "loss"_a, "sweeps"_a, "threads"_a);
+}
+
+const Topic topic{"classifiers", bind};
+
+}  // namespace
+}  // namespace pinfast::bindings

@@ -1,0 +1,19 @@
+from pinfast.arrays import Array
+
+def solve_svms(
+    kernel: Array,
+    signed_costs: Array,
+    coefficients: Array,
+    loss: str,
+    tolerance: float,
+    threads: int,
+) -> tuple[Array, Array, Array]: ...
+def descend_block(
+    kernel: Array,
+    signed_costs: Array,
+    scores: Array,
+    coefficients: Array,
+    loss: str,
+    sweeps: int,
+    threads: int,
+) -> Array: ...

@@ -1,0 +1,13 @@
+"""One-vs-rest classifiers with an unpenalised bias.
+
+`Classifier` reads the input and keeps the fitted model; a subclass only picks a `Solver`. A solver
+does its costly set-up once, then gives held-out scores or a solution at any regularisation, so one
+kernel matrix serves every class, fold and candidate value. Rows leave a problem by a weight of
+zero, whether they are held out or their label is ignored.
+"""
+
+from pinfast.classifiers._base import Classifier
+from pinfast.classifiers._ridge import KernelRidge
+from pinfast.classifiers._svm import SVM
+
+__all__ = ["SVM", "Classifier", "KernelRidge"]

@@ -1,0 +1,265 @@
+"""What every classifier shares: reading the input, keeping the model, and scoring."""
+
+import numbers
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from pinfast.arrays import Array, real_array, real_matrix
+from pinfast.classifiers._solver import Solution, Solver, Training, unit_range
+from pinfast.folds import assign_folds, read_folds
+from pinfast.labels import ClassWeight, Labels, label_weights, read_labels
+from pinfast.pairwise import cos_l1
+from pinfast.threads import thread_count
+from pinfast.vectors import Vectors, spans, to_float32
+
+KERNELS = ("linear", "cos_l1", "precomputed")
+
+
+class Classifier(ClassifierMixin, BaseEstimator, ABC):
+    """The parameters, attributes and methods of every one-vs-rest classifier.
+
+    Parameters
+    ----------
+    kernel : {"linear", "cos_l1", "precomputed"}
+        "cos_l1" is ``1 + cos_l1(x, z) / 2``. With "precomputed", ``X`` holds kernel values against
+        the training rows.
+    class_weight : None, "balanced" or dict
+    cv : int
+        The number of folds, if the regularisation is to be chosen and ``fit`` is given none.
+    memory_limit : float
+        Bytes that the solver's matrices may take; see `check_memory`.
+    random_state : int, RandomState or None
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (C,)
+    multilabel_ : bool
+    intercept_ : ndarray of shape (C,)
+    coef_ : ndarray of shape (C, d)
+        For the linear kernel. It may be replaced by a float16 copy, to halve the model.
+    dual_coef_ : ndarray of shape (C, n)
+        If the solver works on a kernel.
+    support_, support_vectors_ : ndarrays of shape (m,) and (m, d)
+        For "cos_l1", the training rows with a coefficient, each up to a positive factor.
+    out_of_fold_scores_ : ndarray of shape (n, C)
+        If folds were given or the regularisation was chosen. On data too large for a kernel matrix,
+        only enough folds to calibrate on are scored, and the other rows hold NaN.
+    """
+
+    kernel: str
+    class_weight: ClassWeight
+    cv: int
+    memory_limit: float
+    random_state: Any
+    n_jobs: int | None
+
+    _regularisation: ClassVar[str] = "alpha"  # the parameter's name
+    _bytes_per_pair: ClassVar[int]  # of rows, when solving on a kernel matrix
+
+    @abstractmethod
+    def _solver(self, training: Training) -> Solver: ...
+
+    def uses_gram(self, n_rows: int, n_features: int) -> bool:
+        """Whether fitting data of this shape works on the n x n kernel matrix."""
+        return True
+
+    def check_memory(self, n_rows: int, n_features: int) -> None:
+        """Raise MemoryError if fitting data of this shape would outgrow ``memory_limit``.
+
+        The linear `SVM` and `KernelRidge` never do: they stream the rows instead.
+        """
+        needed = self._memory_needed(n_rows, n_features)
+        if needed > self.memory_limit:
+            raise MemoryError(
+                f"{type(self).__name__}(kernel={self.kernel!r}) needs {needed / 1e9:,.3g} GB for "
+                f"{n_rows:,} rows, but memory_limit is {self.memory_limit / 1e9:,.3g} GB; raise "
+                "memory_limit, or use a linear SVM or KernelRidge"
+            )
+
+    def _memory_needed(self, n_rows: int, n_features: int) -> int:
+        if not self.uses_gram(n_rows, n_features):
+            return 0
+        rows = 4 * n_rows * n_features if self.kernel == "cos_l1" else 0
+        return self._bytes_per_pair * n_rows**2 + rows
+
+    def fit(
+        self,
+        X: ArrayLike | Vectors,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        folds: ArrayLike | None = None,
+        gram: ArrayLike | None = None,
+    ) -> Self:
+        """Train one model a class.
+
+        Parameters
+        ----------
+        X : array-like or Vectors of shape (n, d)
+        y : n labels, an indicator of shape (n, C), or Labels
+        sample_weight : array-like of shape (n,), optional
+        folds : array-like of shape (n,), optional
+            Each row's fold, as from `pinfast.folds.assign_folds`.
+        gram : array-like of shape (n, n), optional
+            ``X @ X.T`` or ``pairwise.cos_l1(X)``, if already at hand. It is left unchanged.
+        """
+        value = self._check_parameters()
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        vectors = self._read_rows(X, reset=True)
+        self.check_memory(*vectors.shape)
+        labels = _read_training_labels(y, len(vectors))
+        weights = label_weights(labels, self.class_weight, sample_weight)
+        if not weights.any():
+            raise ValueError("every weight is zero; check sample_weight and class_weight")
+        if folds is not None:
+            folds = read_folds(folds, len(labels))
+        elif value is None:
+            folds = assign_folds(labels, self.cv, random_state=self.random_state)
+        matrix, threads = self._read_gram(gram, vectors), thread_count(self.n_jobs)
+        training = Training(
+            vectors, labels, weights, folds, self.kernel, matrix, threads, self.memory_limit
+        )
+
+        solver = self._solver(training)
+        if value is None:
+            value = solver.choose()
+        if folds is not None:
+            self.out_of_fold_scores_ = solver.held_out_scores(value)
+        solution = solver.solve(value)
+        del solver  # its matrices make room for the weights
+        setattr(self, f"{self._regularisation}_", value)
+        self._keep(solution, training)
+        return self
+
+    def class_scores(self, X: ArrayLike | Vectors) -> Array:
+        """The score of each row for each class, of shape (n, C); above zero means positive."""
+        check_is_fitted(self, "classes_")
+        vectors = self._read_rows(X, reset=False)
+        if self.kernel != "cos_l1":
+            weights = self.coef_ if self.kernel == "linear" else self.dual_coef_
+            return vectors.dot(weights, self.n_jobs) + self.intercept_
+        kept, dual = to_float32(self.support_vectors_), self.dual_coef_[:, self.support_]
+        blocks = (vectors[rows] for rows in spans(len(vectors), max(kept.shape)))
+        kernels = (unit_range(cos_l1(block, kept, self.n_jobs)) for block in blocks)
+        return np.concatenate([kernel @ dual.T for kernel in kernels]) + self.intercept_
+
+    def decision_function(self, X: ArrayLike | Vectors) -> Array:
+        """`class_scores`, except that two exclusive classes give only the second one's column."""
+        scores = self.class_scores(X)
+        return scores[:, 1] if scores.shape[1] == 2 and not self.multilabel_ else scores
+
+    def predict(self, X: ArrayLike | Vectors) -> Array:
+        """The best class of each row or, if fitted on an indicator, an indicator of 0 and 1."""
+        scores = self.class_scores(X)
+        return (scores > 0).astype(int) if self.multilabel_ else self.classes_[scores.argmax(1)]
+
+    def _check_parameters(self) -> float | None:
+        """Return the regularisation, or None if it is to be chosen."""
+        if self.kernel not in KERNELS:
+            raise ValueError(f"kernel must be one of {KERNELS}, not {self.kernel!r}")
+        if not (isinstance(self.memory_limit, numbers.Real) and self.memory_limit > 0):
+            raise ValueError(f"memory_limit must be a number of bytes, not {self.memory_limit!r}")
+        value = getattr(self, self._regularisation)
+        if value is None:
+            return None
+        if not (isinstance(value, numbers.Real) and 0 < float(value) < np.inf):
+            raise ValueError(f"{self._regularisation} must be positive or None, not {value!r}")
+        return float(value)
+
+    def _read_rows(self, X: ArrayLike | Vectors, reset: bool) -> Vectors:
+        if isinstance(X, Vectors):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        vectors = Vectors.wrap(validate_data(self, X, reset=reset, ensure_all_finite=False))
+        for rows in spans(*vectors.shape):  # in blocks, since X may be a large memory map
+            real_array(vectors.exact(rows), "X")
+        return vectors
+
+    def _read_gram(self, gram: ArrayLike | None, vectors: Vectors) -> Array | None:
+        """The kernel matrix, if the caller has it, after a look at a few of its entries."""
+        count = len(vectors)
+        probe = np.linspace(0, count - 1, 4).astype(int)
+        if self.kernel == "precomputed":
+            if vectors.shape != (count, count):
+                raise ValueError(f"a precomputed kernel must be square, not shape {vectors.shape}")
+            matrix = vectors.exact(slice(None))
+            if not _roughly_equal(matrix[probe], matrix[:, probe].T):
+                raise ValueError("a precomputed kernel must be symmetric")
+            return matrix
+        if gram is None:
+            return None
+        matrix = np.asarray(gram)
+        matrix = real_matrix(matrix, "gram", count, np.result_type(matrix, np.float32))
+        rows = vectors[probe]
+        expected = rows @ rows.T if self.kernel == "linear" else cos_l1(rows)
+        if len(matrix) != count or not _roughly_equal(matrix[np.ix_(probe, probe)], expected):
+            formula = "X @ X.T" if self.kernel == "linear" else "pairwise.cos_l1(X)"
+            raise ValueError(f"gram must be {formula}")
+        return matrix
+
+    def _keep(self, solution: Solution, training: Training) -> None:
+        vectors, weights = training.vectors, solution.weights
+        self.intercept_ = training.per_class(solution.intercepts).astype(vectors.dtype)
+        if solution.dual is not None:
+            self.dual_coef_ = training.per_class(solution.dual).astype(vectors.dtype)
+            if self.kernel == "cos_l1":
+                self.support_ = np.flatnonzero(solution.dual.any(axis=0))
+                self.support_vectors_ = vectors.directions(self.support_)
+            elif self.kernel == "linear" and weights is None:
+                weights = vectors.combine(solution.dual, training.threads)
+        if weights is not None:
+            self.coef_ = training.per_class(weights).astype(vectors.dtype, copy=False)
+        self.classes_, self.multilabel_ = training.labels.classes, training.labels.multilabel
+
+    def _check_state(self) -> None:
+        if not hasattr(self, "classes_"):
+            return
+        self._check_parameters()
+        count, width = len(self.classes_), self.n_features_in_
+        shapes: dict[str, tuple[int, ...]] = {"intercept_": (count,)}
+        if self.kernel == "cos_l1":
+            rows = self.dual_coef_.shape[-1]
+            shapes |= {"dual_coef_": (count, rows), "support_vectors_": (len(self.support_), width)}
+            if self.support_.dtype.kind != "i" or not np.isin(self.support_, range(rows)).all():
+                raise ValueError("support_ names rows that dual_coef_ does not have")
+        else:
+            shapes["coef_" if self.kernel == "linear" else "dual_coef_"] = (count, width)
+        for name, shape in shapes.items():
+            values = getattr(self, name)
+            if (
+                not isinstance(values, np.ndarray)
+                or values.dtype.kind != "f"
+                or values.shape != shape
+            ):
+                raise ValueError(f"{name} should hold floats of shape {shape}")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+
+def _roughly_equal(first: Array, second: Array) -> bool:
+    return bool(np.abs(first - second).max() <= 1e-2 * np.abs(second).max() + 1e-6)
+
+
+def _read_training_labels(y: Any, n_rows: int) -> Labels:
+    labels = read_labels(y)
+    if len(labels) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {len(labels)}")
+    if not labels.multilabel and len(getattr(y, "shape", ())) == 2:
+        column_or_1d(y, warn=True)  # scikit-learn's warning about a column of labels
+    two_sided = (labels.indicator == 1).any(axis=0) & (labels.indicator == 0).any(axis=0)
+    if labels.multilabel and not two_sided.all():
+        name = labels.classes.tolist()[two_sided.argmin()]
+        raise ValueError(f"class {name!r} needs both a positive and a negative row in y")
+    if not two_sided.any():
+        raise ValueError("y holds only one class, and at least 2 are needed")
+    return labels

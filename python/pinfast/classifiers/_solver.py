@@ -1,0 +1,188 @@
+"""What a solver is given and gives back, and the choice of its regularisation."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from pinfast.arrays import Array
+from pinfast.folds import splits
+from pinfast.labels import Labels
+from pinfast.metrics import average_precision
+from pinfast.pairwise import cos_l1
+from pinfast.vectors import Vectors
+
+_LEAST_GAIN = 3e-4  # in accuracy or AP; a smaller one ends the search
+
+
+@dataclass(frozen=True)
+class Training:
+    """The data of one call to ``fit``.
+
+    There is a binary problem for each class, except that two exclusive classes share one.
+    """
+
+    vectors: Vectors
+    labels: Labels
+    weights: Array  # rows x classes
+    folds: Array | None
+    kernel: str
+    gram: Array | None
+    threads: int
+    memory_limit: float
+
+    @property
+    def mirrored(self) -> bool:
+        return not self.labels.multilabel and len(self.labels.classes) == 2
+
+    @cached_property
+    def signed_weights(self) -> Array:
+        """Problems x rows: the weight, negated for a negative."""
+        signed = np.where(self.labels.indicator == 1, self.weights, -self.weights).T
+        return np.ascontiguousarray(signed[1:] if self.mirrored else signed)
+
+    def per_class(self, values: Array) -> Array:
+        """Scores or coefficients with a row for each class, from those for each problem."""
+        return np.concatenate([-values, values]) if self.mirrored else values
+
+    def held_out_rows(self) -> Iterator[Array]:
+        assert self.folds is not None
+        return (rows for _, rows in splits(self.folds))
+
+    def without(self, rows: Array) -> Array:
+        """`signed_weights` with some rows left out."""
+        signed = self.signed_weights.copy()
+        signed[:, rows] = 0
+        return signed
+
+    def kernel_matrix(self) -> Array:
+        """A new matrix of dot products, of 1 + cosL1 / 2, or of the caller's kernel."""
+        if self.kernel == "cos_l1":
+            gram = cos_l1(self.vectors[:], n_jobs=self.threads) if self.gram is None else self.gram
+            return unit_range(gram)
+        if self.gram is None:
+            return self.vectors.gram(self.threads)
+        return self.gram.astype(np.result_type(self.gram, np.float32), order="C")
+
+    def take(self, rows: Array) -> "Training":
+        return replace(
+            self,
+            vectors=self.vectors.take(rows),
+            labels=self.labels.take(rows),
+            weights=self.weights[rows],
+            folds=None if self.folds is None else self.folds[rows],
+            gram=None,
+        )
+
+
+def unit_range(similarities: Array) -> Array:
+    """cosL1 moved from [-2, 0] to [0, 1], where it is positive semi-definite."""
+    kernel = similarities / 2
+    kernel += 1
+    return kernel
+
+
+class CentredKernel:
+    """The kernel matrix about the mean of the rows.
+
+    Under dual coefficients that sum to zero this changes only the bias, and it spares float32 the
+    large constant part. ``spread`` is the mean weighted squared distance from that mean.
+    """
+
+    def __init__(self, training: Training) -> None:
+        self.matrix = training.kernel_matrix()
+        self.means = self.matrix.mean(axis=1, dtype=np.float64)
+        halfway = (self.means - self.means.mean() / 2).astype(self.matrix.dtype)
+        self.matrix -= halfway
+        self.matrix -= halfway[:, None]
+        self.spread = typical_spread(self.matrix.diagonal(), training)
+
+    def solution(self, dual: Array, biases: Array) -> "Solution":
+        return Solution(biases - dual @ self.means, dual=dual)
+
+
+def typical_spread(squared_distances: Array, training: Training) -> float:
+    """The unit of regularisation that makes a grid suit features and weights of any size."""
+    spread = float(np.mean(squared_distances * training.weights.mean(axis=1)))
+    return spread if spread > 0 else 1.0
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A row for each problem, of dual coefficients, of weights on the features, or of both."""
+
+    intercepts: Array
+    dual: Array | None = None
+    weights: Array | None = None
+
+
+class Solver(ABC):
+    """Solves all problems of a `Training` at any value of the regularisation."""
+
+    def __init__(self, training: Training) -> None:
+        self.training = training
+        self._scores: dict[float, Array] = {}
+
+    @abstractmethod
+    def solve(self, value: float) -> Solution:
+        """The models on all rows."""
+
+    @abstractmethod
+    def score_folds(self, value: float) -> Array:
+        """Problems x rows: each row's score under the models that did not see its fold."""
+
+    @abstractmethod
+    def choose(self) -> float:
+        """The value whose held-out scores are best."""
+
+    def held_out_scores(self, value: float) -> Array:
+        """`score_folds` as rows x classes, computed once."""
+        if value not in self._scores:
+            scores = self.training.per_class(self.score_folds(value))
+            self._scores[value] = np.ascontiguousarray(scores.T, np.float32)
+        return self._scores[value]
+
+    def climb(self, values: Array, start: int) -> float:
+        """Walk from ``values[start]``, forwards or else back, while held-out scores improve."""
+
+        def merit(position: int) -> float:
+            return _merit(self.held_out_scores(float(values[position])), self.training)
+
+        position, best = start, merit(start)
+        for step in (1, -1):
+            while 0 <= position + step < len(values):
+                neighbour = merit(position + step)
+                if not neighbour > best + _LEAST_GAIN:
+                    break
+                position, best = position + step, neighbour
+            if position != start:
+                break
+        return float(values[position])
+
+
+def _merit(scores: Array, training: Training) -> float:
+    """Mean AP, or accuracy with its step smoothed over a fifth of the typical margin.
+
+    Neither depends on the scale of the scores, which shrinks with the regularisation.
+    """
+    labels, weights = training.labels, training.weights
+    if labels.indices is None:
+        known = np.where(weights > 0, labels.indicator, np.nan)
+        return float(np.nan_to_num(average_precision(known, scores, "non-interpolated")).mean())
+    own = labels.indicator == 1
+    margins = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
+    width = 0.2 * np.abs(margins).mean() + 1e-30
+    return float(np.average(1 + np.tanh(margins / width), weights=weights[own]) / 2)
+
+
+def warn_unless(converged: Array | bool) -> None:
+    if not np.all(converged):
+        warnings.warn(
+            "the solver stopped before it converged; scale the features or regularise more",
+            ConvergenceWarning,
+            stacklevel=2,
+        )

@@ -1,0 +1,138 @@
+"""Linear models from rows that come in blocks, in time and memory linear in their number."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from pinfast import _core
+from pinfast.arrays import Array
+from pinfast.classifiers._solver import Solution, Solver, Training, warn_unless
+
+_BLOCK_ROWS = 256
+_SWEEPS = 3  # over a block, each time it is read
+_SAMPLE_ROWS = 3000  # on which the regularisation is chosen
+_CALIBRATION_ROWS = 10_000  # held-out scores beyond these are not worth their passes
+_GAP = 0.01  # between the primal and dual objectives, as a share of them
+_MOST_PASSES = 1000
+
+
+class StreamingSolver(Solver):
+    """Dual block coordinate descent over random blocks of rows.
+
+    A block is scored under the current weights, its dual coefficients move on its small Gram
+    matrix, and the weights follow. Every class of the final model and of the held-out folds moves
+    in the same pass. Rows are centred implicitly, and the free bias comes from the method of
+    multipliers: within a pass it is a constant feature, pulled towards its last value.
+
+    ``solver_of_sample`` builds the solver that chooses the regularisation on a sample of rows. The
+    loss is a sum and the penalty a prior, so the best value changes little with their number.
+    """
+
+    def __init__(
+        self,
+        training: Training,
+        loss: str,
+        solver_of_sample: Callable[[Training], Solver],
+        random_state: Any,
+    ) -> None:
+        super().__init__(training)
+        self.loss = loss
+        self.solver_of_sample = solver_of_sample
+        self.random = check_random_state(random_state)
+        self.results: dict[float, tuple[Solution, Array]] = {}
+
+    def choose(self) -> float:
+        count, width = self.training.vectors.shape
+        limit = self.training.memory_limit
+        size = min(_SAMPLE_ROWS, count // 2, (limit / 24) ** 0.5, limit / (4 * width))
+        weighted = self.random.permutation(np.flatnonzero(self.training.weights.any(axis=1)))
+        sample = self.training.take(np.sort(weighted[: int(max(size, _BLOCK_ROWS))]))
+        return self.solver_of_sample(sample).choose()
+
+    def solve(self, value: float) -> Solution:
+        return self._result(value)[0]
+
+    def score_folds(self, value: float) -> Array:
+        return self._result(value)[1]
+
+    def _result(self, value: float) -> tuple[Solution, Array]:
+        if value in self.results:
+            return self.results[value]
+        training, folds = self.training, self._scored_folds()
+        count = len(training.signed_weights)
+        costs = np.concatenate([training.signed_weights, *map(training.without, folds)])
+        costs *= 0.5 / value if self.loss == "squared_error" else value
+        weights, intercepts = _Descent(training, costs, self.loss).run(self.random)
+        scores = np.full(training.signed_weights.shape, np.nan, np.float32)
+        for fold, held in enumerate(folds, 1):
+            own = slice(fold * count, (fold + 1) * count)
+            for rows in np.array_split(held, -(-len(held) // _BLOCK_ROWS)):
+                products = training.vectors.take(rows).dot(weights[own], training.threads)
+                scores[:, rows] = (products + intercepts[own]).T
+        self.results[value] = Solution(intercepts[:count], weights=weights[:count].copy()), scores
+        return self.results[value]
+
+    def _scored_folds(self) -> list[Array]:
+        """The first folds, until they hold enough rows or their weights fill half the memory."""
+        training = self.training
+        if training.folds is None:
+            return []
+        enough = np.searchsorted(np.cumsum(np.bincount(training.folds)), _CALIBRATION_ROWS) + 1
+        model_bytes = 4 * len(training.signed_weights) * training.vectors.shape[1]
+        room = training.memory_limit / (2 * model_bytes) - 1
+        return list(islice(training.held_out_rows(), int(max(1, min(float(enough), room)))))
+
+
+class _Descent:
+    """With m the mean row and s = sum(a), the model is f(x) = (a X - s m) . (x - m) + bias."""
+
+    def __init__(self, training: Training, costs: Array, loss: str) -> None:
+        self.vectors, self.threads = training.vectors, training.threads
+        self.costs, self.loss = costs, loss
+        count, width = self.vectors.shape
+        self.mean = self.vectors.combine(np.full((1, count), 1 / count), self.threads)[0]
+        self.offsets = self.vectors.dot(self.mean[None], self.threads)[:, 0].astype(float)  # x . m
+        self.mean_square = self.offsets.mean()  # m . m
+        first = self.vectors.take(np.linspace(0, count - 1, _BLOCK_ROWS).astype(int))[:]
+        self.pull = 0.1 * float(np.square(first - self.mean).sum(axis=1).mean()) or 1.0
+        self.dual = np.zeros(costs.shape)
+        self.sums = np.zeros((len(costs), width), self.vectors.dtype)  # a X
+        self.totals, self.along_mean, self.biases = np.zeros((3, len(costs)))  # s, a X . m, bias
+
+    def run(self, random: np.random.RandomState) -> tuple[Array, Array]:
+        """The weights and intercepts."""
+        count = len(self.vectors)
+        for _ in range(_MOST_PASSES):
+            self.biases += self.pull * self.totals
+            blocks = np.array_split(random.permutation(count), -(-count // _BLOCK_ROWS))
+            gap, objective = np.sum([self._update(np.sort(rows)) for rows in blocks], axis=0)
+            if converged := gap <= _GAP * objective:
+                break
+        warn_unless(converged)
+        for row, total in zip(self.sums, self.totals, strict=True):
+            row -= total * self.mean
+        return self.sums, self._intercepts()
+
+    def _intercepts(self) -> Array:
+        return self.biases + self.totals * self.mean_square - self.along_mean
+
+    def _update(self, rows: Array) -> tuple[float, float]:
+        """Move one block; return its shares of the duality gap and the primal objective before."""
+        block, offsets, costs = self.vectors.take(rows), self.offsets[rows], self.costs[:, rows]
+        scores = block.dot(self.sums, self.threads).T - np.outer(self.totals, offsets)
+        scores += self._intercepts()[:, None]
+        gram = block.gram(self.threads) - offsets - offsets[:, None] + self.mean_square + self.pull
+        before, dual = self.dual[:, rows], np.ascontiguousarray(self.dual[:, rows])
+        gap, objective = _core.classifiers.descend_block(
+            gram, costs, scores, dual, self.loss, _SWEEPS, self.threads
+        ).sum(axis=0)
+        change = dual - before
+        self.dual[:, rows] = dual
+        block.combine(change, self.threads, into=self.sums)
+        self.totals += change.sum(axis=1)
+        self.along_mean += change @ offsets
+        self.biases += self.pull * change.sum(axis=1)
+        return gap, objective

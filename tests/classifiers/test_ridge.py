@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+
+from pinfast.classifiers import KernelRidge
+from pinfast.folds import splits
+from pinfast.labels import label_weights, read_labels
+
+
+@pytest.mark.parametrize(
+    "shape", [(60, 80), (90, 7), (510, 200)], ids=["dual", "primal", "float32"]
+)
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_matches_a_fit_for_each_class_and_fold(blobs, with_ignored, rng, shape, class_weight):
+    X, y = blobs(*shape)
+    Y, folds, sample_weight = with_ignored(y), np.arange(len(y)) % 3, rng.integers(0, 4, len(y))
+    model = KernelRidge(0.7, class_weight=class_weight).fit(X, Y, sample_weight, folds)
+    weights, targets = (
+        label_weights(read_labels(Y), class_weight, sample_weight),
+        2.0 * (Y == 1) - 1,
+    )
+    for c in range(3):
+        peer = Ridge(0.7).fit(X, targets[:, c], weights[:, c])
+        assert_allclose(model.class_scores(X)[:, c], peer.predict(X), atol=2e-4)
+        for train, held in splits(folds):
+            peer.fit(X[train], targets[train, c], weights[train, c])
+            assert_allclose(model.out_of_fold_scores_[held, c], peer.predict(X[held]), atol=2e-4)
+
+
+def test_an_indefinite_kernel_is_refused():
+    with pytest.raises(ValueError, match="not positive definite"):
+        KernelRidge(0.1, kernel="precomputed").fit(-np.eye(4), [0, 0, 1, 1])

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.svm import SVC
+
+from pinfast.classifiers import SVM
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_two_points(loss):
+    model = SVM(C=0.25, loss=loss).fit([[1], [-1]], [1, -1])
+    assert_allclose(model.coef_, [[-0.5], [0.5]], atol=1e-6)
+    assert_allclose(model.intercept_, 0, atol=1e-6)
+
+
+@pytest.mark.parametrize(("n", "d", "C"), [(37, 5, 10), (90, 120, 1), (64, 20, 0.01)])
+def test_hinge_matches_libsvm(isa, blobs, rng, n, d, C):
+    X, y = blobs(n, d)
+    weights = rng.uniform(0.5, 2, n)
+    model = SVM(C, n_jobs=1).fit(X, y, weights)
+    for label, scores in enumerate(model.class_scores(X).T):
+        peer = SVC(C=C, kernel="linear", tol=1e-8).fit(X, y == label, weights)
+        assert_allclose(scores, peer.decision_function(X), atol=1e-2)
+    assert_array_equal(SVM(C, n_jobs=3).fit(X, y, weights).dual_coef_, model.dual_coef_)
+
+
+def test_squared_hinge_is_stationary(isa, blobs):
+    X, y = blobs(53, 20)
+    model = SVM(3, loss="squared_hinge").fit(X, y)
+    signs = 2 * np.eye(3)[y] - 1
+    pull = 2 * 3 * signs * np.maximum(0, 1 - signs * model.class_scores(X))
+    assert_allclose(model.dual_coef_, pull.T, atol=1e-2)
+    assert_allclose(model.dual_coef_.sum(axis=1), 0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("costs", "bias", "own"), [((0.5, 0.01), -0.991667, -0.491667), ((500, 10), -0.967213, 1)]
+)
+def test_one_exemplar_against_sixty(costs, bias, own):
+    y = np.arange(61) == 0
+    model = SVM(1, kernel="precomputed").fit(np.eye(61), y, np.where(y, *costs))
+    assert model.intercept_[1] == pytest.approx(bias, abs=1e-3)
+    assert model.decision_function(np.eye(61))[0] == pytest.approx(own, abs=1e-3)
+
+
+def test_a_constant_in_the_kernel_changes_nothing(blobs):
+    X, y = blobs()
+    plain, shifted = (
+        SVM(1, kernel="precomputed").fit(K, y).class_scores(K) for K in (X @ X.T, X @ X.T - 1000)
+    )
+    assert_allclose(shifted, plain, atol=5e-3)
