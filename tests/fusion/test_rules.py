@@ -19,6 +19,7 @@ RULES = [
     fusion.Product(platt=True),
     fusion.ConformalWeightedSum(),
     fusion.ConformalWeightedSum("confidence"),
+    fusion.SVMFusion(),
     fusion.AveragePrecisionFusion(),
     fusion.TunedFusion(),
 ]

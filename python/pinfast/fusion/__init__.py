@@ -16,6 +16,7 @@ from pinfast.fusion._fixed import (
     WeightedSum,
 )
 from pinfast.fusion._precision import AveragePrecisionFusion
+from pinfast.fusion._svm import SVMFusion
 from pinfast.fusion._tuned import TunedFusion
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "ConformalWeightedSum",
     "FusionRule",
     "Product",
+    "SVMFusion",
     "ScoreCalibrator",
     "TunedFusion",
     "WeightedSum",
