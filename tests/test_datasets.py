@@ -60,7 +60,7 @@ def test_a_class_may_be_called_train(make, train):
 
 def test_folders_of_descriptors(make):
     root = make("a/1.npy", "b/1.npy")
-    assert read_dataset(root).samples[1].features == {datasets.DESCRIPTORS: root / "b/1.npy"}
+    assert read_dataset(root).samples[1].image == root / "b/1.npy"
 
 
 def test_images_outside_class_folders(make):
@@ -195,7 +195,7 @@ def test_optional_columns(table):
     assert dataset.y.tolist() == ["01", "2"]
     assert dataset.groups.tolist() == ["g", str(path.parent / "b.npy")]
     assert [sample.saliency_map for sample in dataset.samples] == [path.parent / "m.png", None]
-    assert dataset.samples[1].features == {datasets.DESCRIPTORS: path.parent / "b.npy"}
+    assert dataset.samples[1].image == path.parent / "b.npy"
     assert read_dataset(path, "test").groups.tolist() == ["h"]
 
 

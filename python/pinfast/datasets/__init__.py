@@ -5,7 +5,7 @@ of labels or of fixations, goes through one reader that takes it as a spreadshee
 """
 
 from pinfast.datasets._dataset import Dataset
-from pinfast.datasets._files import DESCRIPTORS, find_images, sample_of_file
+from pinfast.datasets._files import find_images
 from pinfast.datasets._folders import read_class_folders
 from pinfast.datasets._labels import read_label_table
 from pinfast.datasets._maps import read_fixations, with_saliency_maps
@@ -13,7 +13,6 @@ from pinfast.datasets._reading import list_splits, read_dataset
 from pinfast.datasets._voc import read_voc
 
 __all__ = [
-    "DESCRIPTORS",
     "Dataset",
     "find_images",
     "list_splits",
@@ -22,6 +21,5 @@ __all__ = [
     "read_fixations",
     "read_label_table",
     "read_voc",
-    "sample_of_file",
     "with_saliency_maps",
 ]

@@ -3,11 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-from pinfast.images import PathLike, Sample
-
-DESCRIPTORS = "descriptors"  # the feature under which a sample carries its own .npy file
+from pinfast.images import PathLike
 
 _IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".avif", ".gif"),
@@ -30,11 +27,6 @@ def find_images(paths: PathLike | Iterable[PathLike]) -> list[Path]:
             raise ValueError(f"there are no images in {path}")
         found += inside
     return found
-
-
-def sample_of_file(path: Path, **details: Any) -> Sample:
-    """A sample of an image file or, as its feature `DESCRIPTORS`, of a ``.npy`` file."""
-    return Sample(path, features={DESCRIPTORS: path} if _is_array(path) else None, **details)
 
 
 def inputs_among(files: Iterable[Path]) -> list[Path]:

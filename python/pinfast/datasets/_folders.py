@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from pinfast.datasets._dataset import Dataset, choose_split
-from pinfast.datasets._files import children, files_under, inputs_among, is_input, sample_of_file
-from pinfast.images import PathLike
+from pinfast.datasets._files import children, files_under, inputs_among, is_input
+from pinfast.images import PathLike, Sample
 
 _SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
@@ -25,7 +25,7 @@ def read_class_folders(path: PathLike, split: str | None = None) -> Dataset:
     if loose := len(files) - len(labelled):
         warnings.warn(f"left out {loose} image(s) in no class folder of {root}", stacklevel=2)
     labels = [file.parts[depth] for file in labelled]
-    samples = [sample_of_file(file) for file in labelled]
+    samples = [Sample(file) for file in labelled]
     return Dataset(samples, np.array(labels), sorted(set(labels)), split=split)
 
 

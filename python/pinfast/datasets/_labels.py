@@ -10,10 +10,10 @@ import numpy as np
 
 from pinfast.arrays import Array
 from pinfast.datasets._dataset import Dataset, choose_split
-from pinfast.datasets._files import is_input, sample_of_file
+from pinfast.datasets._files import is_input
 from pinfast.datasets._numbers import parse_number
 from pinfast.datasets._table import PATH_NAMES, Table, column_key, read_table
-from pinfast.images import PathLike
+from pinfast.images import PathLike, Sample
 
 _ONE_LABEL = ("label", "class", "classname", "category", "target", "tag")
 _SEVERAL_LABELS = ("labels", "classes", "categories", "targets", "tags")
@@ -37,7 +37,7 @@ def read_label_table(path: PathLike, split: str | None = None) -> Dataset:
     y, classes = _targets(table, images)
     maps = _one_value_each(table, _MAP, images) or [""] * len(images)
     samples = [
-        sample_of_file(file, saliency_map=_file(table, cell) if cell else None)
+        Sample(file, saliency_map=_file(table, cell) if cell else None)
         for file, cell in zip(rows_by_file, maps, strict=True)
     ]
     groups = None
