@@ -18,7 +18,7 @@ def reference(X, Y):
 
 @pytest.mark.parametrize(
     ("n", "m", "width"),
-    [(1, 1, 1), (1, 900, 37), (900, 2, 37), (7, 65, 1029), (401, 790, 19), (13, 17, 40_000)],
+    [(1, 1, 1), (1, 900, 37), (900, 2, 70), (7, 65, 1029), (521, 590, 19), (13, 17, 40_000)],
 )
 def test_matches_float64(isa, rng, n, m, width):
     X, Y = (rng.standard_normal((rows, width), np.float32) for rows in (n, m))

@@ -16,8 +16,8 @@ using namespace simd;
 using namespace fixed_point;
 
 constexpr int kRows = 6, kPanels = kRegisters / 8;  // the register tile: rows of x, vectors of y
-constexpr Index kSlab = 256, kLargestTile = 384, kSmallestTile = 64;
-constexpr Index kFewRows = 12;
+constexpr Index kSlab = 128, kLargestTile = 512, kSmallestTile = 64;
+constexpr Index kFewRows = 8;
 constexpr Index kValuesPerTask = 1 << 18, kMostPairsPerTask = Index{1} << 35;
 constexpr Index kLine = 64 / sizeof(float);
 
@@ -34,9 +34,6 @@ struct Rows {
 
   Rows slice(Index first, Index most) const {
     return {values.slice(first, std::min(most, values.rows - first)), scales + first};
-  }
-  PINFAST_INLINE Ints quantized(Index row, Index column) const {
-    return quantize(values[row], values.cols, scales[row], column);
   }
   // An address to prefetch from, which stays inside the matrix.
   const float* near(Index row, Index column) const {
@@ -63,39 +60,58 @@ std::vector<Scale> scales_of(const Operand& rows, int threads) {
   return scales;
 }
 
-// One thread's memory, and the steps that fill a tile with it. The columns are taken in slabs:
-// y's is packed with one row in each lane and stays in the L2 cache while x's rows pass over it.
+// One thread's memory, and the steps that fill a tile with it. The columns are taken in slabs. x's
+// slab waits in the L2 cache and passes over a strip of y's, packed with one row in each lane,
+// which stays in L1.
 class Tile {
  public:
   explicit Tile(Index side) : side_(side) {}
 
   // With `diagonal`, x and y are the same rows and what lies below the diagonal means nothing.
-  Matrix<const float> compute(const Rows& x, const Rows& y, bool diagonal, float factor) {
-    const Index height = x.values.rows;
-    panels_ = ceil_div(y.values.rows, kLanes);
-    std::fill_n(minima_.data(), height * panels_, Sums{});
-    std::fill_n(x_sums_.data(), height, Sums{});
-    std::fill_n(y_sums_.data(), panels_, Sums{});
+  void compute(const Rows& x, const Rows& y, bool diagonal, float factor, Matrix<float> out) {
+    const Index panels = ceil_div(out.cols, kLanes);
+    height_ = out.rows;
+    std::fill_n(minima_.data(), panels * height_, Sums{});
+    std::fill_n(x_sums_.data(), height_, Sums{});
+    std::fill_n(y_sums_.data(), panels, Sums{});
     for (start_ = 0; start_ < x.values.cols; start_ += kSlab) {
       depth_ = std::min(kSlab, x.values.cols - start_);
-      for (Index panel = 0; panel < panels_; ++panel) pack_panel(y, panel);
-      Index row = 0;
-      for (; row + kRows <= height; row += kRows) sweep<kRows>(x, y, row, diagonal);
-      for (; row < height; ++row) sweep<1>(x, y, row, diagonal);
+      for (Index row = 0; row < height_; ++row) pack_row(x, row);
+      Index panel = 0;
+      for (; panel + kPanels <= panels; panel += kPanels) sweep<kPanels>(x, y, panel, diagonal);
+      for (; panel < panels; ++panel) sweep<1>(x, y, panel, diagonal);
     }
-    return finish(x, y, factor);
+    finish(x, y, factor, out);
   }
 
  private:
-  void pack_panel(const Rows y, Index panel) {
-    const Index first = panel * kLanes, last = y.values.rows - 1, start = start_;
-    Ints* packed = &y_slab_[panel * kSlab];
+  void pack_row(const Rows& x, Index row) {
+    const float* values = x.values[row];
+    const Scale scale = x.scales[row];
+    std::int32_t* packed = &x_slab_[row * kSlab];
+    Sums sums{};
+    for (Index k = 0, start = start_, depth = depth_; k < depth; k += kLanes) {
+      const Ints units = quantize(values, start + depth, scale, start + k);
+      store(packed + k, units);
+      sums += Sums(units);
+    }
+    x_sums_[row] += sums;
+  }
+
+  void pack_panel(const Rows& y, Index panel, Ints* packed) {
+    for (Index lane = 0; lane < kLanes; ++lane) {
+      const Index row = std::min(panel * kLanes + lane, y.values.rows - 1);
+      const float* values = y.values[row];
+      const Scale scale = y.scales[row];
+      for (Index k = 0, start = start_, depth = depth_; k < depth; k += kLanes) {
+        packed[k + lane] = quantize(values, start + depth, scale, start + k);
+      }
+    }
     Sums sums{};
     for (Index k = 0, depth = depth_; k < depth; k += kLanes) {
       Floats square[kLanes];
-      unroll<kLanes>([&](auto i) __attribute__((always_inline)) {
-        square[i] = Floats(y.quantized(std::min(first + i, last), start + k));
-      });
+      unroll<kLanes>([&](auto i)
+                         __attribute__((always_inline)) { square[i] = Floats(packed[k + i]); });
       transpose(square);
       unroll<kLanes>([&](auto i) __attribute__((always_inline)) {
         packed[k + i] = Ints(square[i]);
@@ -105,67 +121,64 @@ class Tile {
     y_sums_[panel] += sums;
   }
 
-  template <int Height>
-  void sweep(const Rows x, const Rows& y, Index row, bool diagonal) {
-    for (Index k = 0, start = start_, depth = depth_; k < depth; k += kLanes) {
-      unroll<Height>([&](auto i) __attribute__((always_inline)) {
-        const Ints values = x.quantized(row + i, start + k);
-        store(&x_slab_[i * kSlab + k], values);
-        x_sums_[row + i] += Sums(values);
-      });
+  template <int Panels>
+  void sweep(const Rows& x, const Rows& y, Index panel, bool diagonal) {
+    for (int i = 0; i < Panels; ++i) pack_panel(y, panel + i, &y_strip_[i * kSlab]);
+    const Index top = panel * kLanes, next = top + Panels * kLanes;
+    const Index height = diagonal ? std::min(height_, next) : height_;
+    const bool last = next >= y.values.rows;
+    // Each step fetches one row of x's next slab and one of y's next strip.
+    Index row = 0;
+    for (Index step = 0; row + kRows <= height; row += kRows, ++step) {
+      add_minima<kRows, Panels>(row, panel, x.near(top + step, start_ + kSlab),
+                                last ? y.near(step, start_ + kSlab) : y.near(next + step, start_));
     }
-    // Each step fetches a row of what is packed next: x's coming rows and y's coming slab.
-    Index panel = diagonal ? row / kLanes : 0;
-    for (Index ahead = row; panel + kPanels <= panels_; panel += kPanels, ++ahead) {
-      add_minima<Height, kPanels>(row, panel, x.near(ahead + Height, start_),
-                                  y.near(ahead, start_ + kSlab));
-    }
-    for (const float* own = x.values[row]; panel < panels_; ++panel) {
-      add_minima<Height, 1>(row, panel, own, own);
-    }
+    for (; row < height; ++row) add_minima<1, Panels>(row, panel, x.values[0], y.values[0]);
   }
 
+  // Inlined, it would have to share its registers with the packing.
   template <int Height, int Panels>
-  void add_minima(Index row, Index panel, const float* next_x, const float* next_y) {
-    const std::int32_t* x = x_slab_.data();
-    const Ints* y = &y_slab_[panel * kSlab];
-    Sums sums[Height * Panels] = {};
-    for (Index line = 0; line < depth_; line += kLine) {
-      __builtin_prefetch(next_x + line, 0, 2);
-      __builtin_prefetch(next_y + line, 0, 2);
-      for (Index k = line, end = std::min(depth_, line + kLine); k < end; ++k) {
-        unroll<Height * Panels>([&](auto i) __attribute__((always_inline)) {
-          sums[i] += least_of(splat(x[i / Panels * kSlab + k]), y[i % Panels * kSlab + k]);
-        });
-      }
-    }
-    Sums* minima = &minima_[row * panels_ + panel];
+  [[gnu::noinline]] void add_minima(Index row, Index panel, const float* next_x,
+                                    const float* next_y) {
+    const std::int32_t* x = &x_slab_[row * kSlab];
+    const Ints* y = y_strip_.data();
+    Sums* minima = &minima_[panel * height_ + row];
+    Sums sums[Height * Panels];
     unroll<Height * Panels>([&](auto i) __attribute__((always_inline)) {
-      minima[i / Panels * panels_ + i % Panels] += sums[i];
+      sums[i] = minima[i % Panels * height_ + i / Panels];
+    });
+    for (Index k = 0; k < depth_; ++k) {
+      if (k % kLine == 0) {
+        __builtin_prefetch(next_x + k, 0, 2);
+        __builtin_prefetch(next_y + k, 0, 2);
+      }
+      unroll<Height * Panels>([&](auto i) __attribute__((always_inline)) {
+        sums[i] += least_of(splat(x[i / Panels * kSlab + k]), y[i % Panels * kSlab + k]);
+      });
+    }
+    unroll<Height * Panels>([&](auto i) __attribute__((always_inline)) {
+      minima[i % Panels * height_ + i / Panels] = sums[i];
     });
   }
 
-  Matrix<const float> finish(const Rows& x, const Rows& y, float factor) {
-    const Matrix<float> result{result_.data(), x.values.rows, y.values.rows, panels_ * kLanes};
+  void finish(const Rows& x, const Rows& y, float factor, Matrix<float> out) const {
     float y_least[kLargestTile] = {};
-    for (Index j = 0; j < result.cols; ++j) y_least[j] = y.scales[j].least_distance();
-    for (Index row = 0; row < result.rows; ++row) {
+    for (Index j = 0; j < out.cols; ++j) y_least[j] = y.scales[j].least_distance();
+    for (Index row = 0; row < out.rows; ++row) {
       const std::uint32_t x_sum = total(x_sums_[row]);
       const Floats x_least = splat(x.scales[row].least_distance());
-      for (Index panel = 0; panel < panels_; ++panel) {
-        const Sums units = x_sum + y_sums_[panel] - 2 * minima_[row * panels_ + panel];
-        const Floats least = max(x_least, load(y_least + panel * kLanes));
-        store(result[row] + panel * kLanes, to_distances(units, least, factor));
+      for (Index j = 0, panel = 0; j < out.cols; j += kLanes, ++panel) {
+        const Sums units = x_sum + y_sums_[panel] - 2 * minima_[panel * height_ + row];
+        const Floats least = max(x_least, load(y_least + j));
+        store_first(out[row] + j, to_distances(units, least, factor), out.cols - j);
       }
     }
-    return result;
   }
 
-  Index side_, panels_ = 0, start_ = 0, depth_ = 0;
-  Buffer<std::int32_t> x_slab_{kRows * kSlab};
-  Buffer<Ints> y_slab_{side_ / kLanes * kSlab};
+  Index side_, height_ = 0, start_ = 0, depth_ = 0;
+  Buffer<std::int32_t> x_slab_{side_ * kSlab};
+  Buffer<Ints> y_strip_{kPanels * kSlab};
   Buffer<Sums> x_sums_{side_}, y_sums_{side_ / kLanes}, minima_{side_ * side_ / kLanes};
-  Buffer<float> result_{side_ * side_};
 };
 
 // Larger tiles repack less; smaller ones keep every thread busy and let an interrupt through.
@@ -201,51 +214,52 @@ void by_tiles(const Operand& x, const Operand& y, float factor, Matrix<float> ou
     const Index top = task / across * side, left = task % across * side;
     if (symmetric && left < top) return;
     const bool diagonal = symmetric && left == top;
-    const auto tile =
-        tiles[worker].compute(xs.slice(top, side), ys.slice(left, side), diagonal, factor);
-    for (Index i = 0; i < tile.rows; ++i) std::copy_n(tile[i], tile.cols, out[top + i] + left);
+    const Rows rows = xs.slice(top, side), columns = ys.slice(left, side);
+    const Matrix<float> tile{out[top] + left, rows.values.rows, columns.values.rows, out.stride};
+    tiles[worker].compute(rows, columns, diagonal, factor, tile);
     if (symmetric) mirror(tile, diagonal, {out[left] + top, tile.cols, tile.rows, out.stride});
   });
 }
 
-// The distances from each of Count rows to each of the many go to out[i * few_step + j *
-// many_step].
-template <int Count = kFewRows>
+// The distance from row i of the few to row j of the many goes to out[i * few_step + j *
+// many_step]. The few are packed in groups, the last of which repeats its last row.
+template <int Group>
 void by_streaming(const Operand& few, const Operand& many, float factor, float* out, Index few_step,
                   Index many_step, int threads) {
-  if constexpr (Count > 1) {
-    if (few.values.rows < Count) {
-      return by_streaming<Count - 1>(few, many, factor, out, few_step, many_step, threads);
-    }
-  }
-  const Index width = few.values.cols, vectors = ceil_div(width, kLanes);
+  const Index count = few.values.rows, width = few.values.cols, vectors = ceil_div(width, kLanes);
   const auto scales = scales_of(few, threads);
-  const Buffer<Ints> packed(vectors * Count);
-  std::uint32_t few_sums[Count] = {};
-  for (int i = 0; i < Count; ++i) {
+  const Buffer<Ints> packed(round_up(count, Group) * vectors);
+  std::uint32_t few_sums[kFewRows] = {};
+  for (Index i = 0; i < round_up(count, Group); ++i) {
+    const Index row = std::min(i, count - 1);
+    Sums sums{};
     for (Index v = 0; v < vectors; ++v) {
-      packed[v * Count + i] = quantize(few.values[i], width, scales[i], v * kLanes);
-      few_sums[i] += total(Sums(packed[v * Count + i]));
+      packed[i * vectors + v] = quantize(few.values[row], width, scales[row], v * kLanes);
+      sums += Sums(packed[i * vectors + v]);
     }
+    few_sums[row] = total(sums);
   }
   for_row_runs(many.values, threads, [&, width, vectors](Index first, Index end) {
     for (Index j = first; j < end; ++j) {
       const float *row = many.values[j], *next = many.values[std::min(j + 1, end - 1)];
       const Scale scale = scale_of(row, width, many.complaint);
-      Sums sums{}, minima[Count] = {};
-      for (Index v = 0; v < vectors; ++v) {
-        __builtin_prefetch(next + v * kLanes, 0, 2);
-        const Ints values = quantize(row, width, scale, v * kLanes);
-        sums += Sums(values);
-        unroll<Count>([&](auto i) __attribute__((always_inline)) {
-          minima[i] += least_of(values, packed[v * Count + i]);
+      for (Index top = 0; top < count; top += Group) {
+        Sums sums{}, minima[Group] = {};
+        for (Index v = 0; v < vectors; ++v) {
+          __builtin_prefetch(next + v * kLanes, 0, 2);
+          const Ints values = quantize(row, width, scale, v * kLanes);
+          sums += Sums(values);
+          unroll<Group>([&](auto i) __attribute__((always_inline)) {
+            minima[i] += least_of(values, packed[(top + i) * vectors + v]);
+          });
+        }
+        unroll<Group>([&](auto offset) __attribute__((always_inline)) {
+          const Index i = std::min(top + offset, count - 1);
+          const Sums units = Sums{} + (few_sums[i] + total(sums - 2 * minima[offset]));
+          const float least = std::max(scale.least_distance(), scales[i].least_distance());
+          out[i * few_step + j * many_step] = to_distances(units, splat(least), factor)[0];
         });
       }
-      unroll<Count>([&](auto i) __attribute__((always_inline)) {
-        const Sums units = Sums{} + (few_sums[i] + total(sums - 2 * minima[i]));
-        const float least = std::max(scale.least_distance(), scales[i].least_distance());
-        out[i * few_step + j * many_step] = to_distances(units, splat(least), factor)[0];
-      });
     }
   });
 }
@@ -258,12 +272,15 @@ void cos_l1_distances(Matrix<const float> x, Matrix<const float> y, float factor
   const Operand right{y, "Y contains NaN, infinity or a value too large for float32"};
   if (x.rows == 0 || y.rows == 0) return;
   if (x.rows * y.rows < kValuesPerTask * kLanes / (x.cols + kLanes)) threads = 1;
-  if (std::min(x.rows, y.rows) > kFewRows) {
+  const Index fewer = std::min(x.rows, y.rows);
+  const auto stream = fewer == 1 ? by_streaming<1> : by_streaming<4>;
+  // Streaming ends each pair with a sum across the lanes, which only wide rows make up for.
+  if (fewer > std::min(kFewRows, 1 + x.cols / 64)) {
     by_tiles(left, right, factor, out, threads);
   } else if (x.rows <= y.rows) {
-    by_streaming(left, right, factor, out.data, out.stride, 1, threads);
+    stream(left, right, factor, out.data, out.stride, 1, threads);
   } else {
-    by_streaming(right, left, factor, out.data, 1, out.stride, threads);
+    stream(right, left, factor, out.data, 1, out.stride, threads);
   }
 }
 

@@ -16,7 +16,7 @@ namespace {
 using namespace simd;
 
 // Distances exist one block at a time. Its width is fixed, since it decides how sums are rounded.
-constexpr Index kBlockRows = 1152, kBlockColumns = 3072, kRowsPerTask = 64;
+constexpr Index kBlockRows = 1024, kBlockColumns = 3072, kRowsPerTask = 64;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 // Calls body(values, i) for the vector at each i; lanes past the end hold `filler`.

@@ -63,7 +63,7 @@ def test_many_blocks_streamed_or_precomputed_on_any_threads(rng, monkeypatch, me
     streamed = DensityConfidence(method, n_jobs=3).fit(X)
     assert_array_equal(streamed.training_confidence_, stored.training_confidence_)
     assert_array_equal(streamed.score_samples(X[:70]), stored.score_samples(d[:70]))
-    for i in (0, 1152, 3072, 3100):
+    for i in (0, 1024, 3072, 3100):
         expected = reference(method, np.delete(d[i], i), d.max(keepdims=True))
         assert_allclose(streamed.training_confidence_[i], expected, rtol=2e-6)
 
