@@ -5,10 +5,13 @@ from scipy.spatial.distance import cdist
 from pinfast.pairwise import cos_l1
 
 
-def vectors(rows, width, seed=0):
-    """L1-normalised already, so that the peers are spared that step."""
-    X = np.random.default_rng(seed).standard_normal((rows, width), np.float32)
+def normalised(X):
     return X / np.abs(X).sum(axis=1, keepdims=True)
+
+
+def vectors(rows, width, seed=0):
+    """L1-normalised already, so that a peer can be spared that step."""
+    return normalised(np.random.default_rng(seed).standard_normal((rows, width), np.float32))
 
 
 def faiss_l1(X, Y):
@@ -47,6 +50,11 @@ def test_two_threads(race):
 )
 def test_other_shapes(race, n, m, width):
     X, Y = vectors(n, width), vectors(m, width, seed=1)
-    peers = {"Faiss": lambda: faiss_l1(X, Y), "SciPy": lambda: cdist(X, Y, "cityblock")}
+    peers = {
+        "NumPy + Faiss": lambda: faiss_l1(normalised(X), normalised(Y)),
+        "NumPy + SciPy": lambda: cdist(normalised(X), normalised(Y), "cityblock"),
+    }
+    targets = dict.fromkeys(peers, 1)
+    peers["Faiss, rows normalised beforehand"] = lambda: faiss_l1(X, Y)
     work = f"cosL1, {n:,} x {m:,} x {width:,}"
-    race(work, lambda: cos_l1(X, Y), peers, dict.fromkeys(peers, 1), rounds=3)
+    race(work, lambda: cos_l1(X, Y), peers, targets, rounds=3)

@@ -121,7 +121,7 @@ def test_nine_examples_are_enough_for_a_tenth(alpha):
 @pytest.mark.parametrize("smoothing", [False, True])
 def test_too_few_examples_keep_every_label(smoothing):
     model = InductiveConformal(smoothing=smoothing).fit(F, Y)
-    with pytest.warns(UserWarning, match="at least 19 calibration examples, not 9"):
+    with pytest.warns(UserWarning, match="needs 19 calibration examples, not 9"):
         assert model.predict_set(np.linspace(-9, 9, 50), 0.05).all()
 
 

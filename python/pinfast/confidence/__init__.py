@@ -17,14 +17,21 @@ from pinfast.confidence._density import DensityConfidence
 from pinfast.confidence._inductive import InductiveConformal
 from pinfast.confidence._ranks import p_values
 from pinfast.confidence._report import CoverageReport, coverage_report
+from pinfast.confidence._selection import NonconformitySelection, select_by_nonconformity
+from pinfast.confidence._transductive import TransductiveSVM
+from pinfast.confidence._wrapper import ConformalClassifier
 
 __all__ = [
+    "ConformalClassifier",
     "CoverageReport",
     "DensityConfidence",
     "InductiveConformal",
+    "NonconformitySelection",
+    "TransductiveSVM",
     "confidence_and_credibility",
     "coverage_report",
     "p_values",
     "prediction_sets",
     "reject_examples",
+    "select_by_nonconformity",
 ]

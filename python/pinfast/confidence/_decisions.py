@@ -60,11 +60,20 @@ def examples_needed(alpha: float) -> int:
     return math.ceil(1 / (_read_alpha(alpha) + _SLACK)) - 1
 
 
-def warn_of_kept_labels(labels: Array, need: str) -> None:
-    """Say that ``labels`` cannot be ruled out, and what it would take."""
-    shown = ", ".join(map(repr, labels[:5].tolist()))
-    rest = f" and {len(labels) - 5} more" if len(labels) > 5 else ""
-    warnings.warn(f"{need}, so every set keeps {shown}{rest}", UserWarning, stacklevel=3)
+def too_few_for(alpha: float, sizes: Array, classes: Array, examples: str) -> Array:
+    """Mark, with a warning, the classes whose reference ``sizes`` cannot rule them out."""
+    needed = examples_needed(alpha)
+    kept = np.broadcast_to(sizes < needed, len(classes))
+    warn_of_kept(classes[kept], f"alpha={alpha:g} needs {needed} {examples}, not {sizes.min()}")
+    return kept
+
+
+def warn_of_kept(labels: Array, need: str) -> None:
+    """Say what it would take to rule out ``labels``, if there are any."""
+    if len(labels):
+        shown = ", ".join(map(repr, labels[:5].tolist()))
+        rest = f" and {len(labels) - 5} more" if len(labels) > 5 else ""
+        warnings.warn(f"{need}, so every set keeps {shown}{rest}", UserWarning, stacklevel=4)
 
 
 def _read_alpha(alpha: float) -> float:

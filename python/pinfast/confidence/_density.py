@@ -172,6 +172,12 @@ class DensityConfidence(BaseEstimator):
             if not isinstance(value, numbers.Real) or not 0 < float(value) <= most:
                 raise ValueError(f"{name} must lie in (0, {most:g}], not {value!r}")
 
+    def _check_state(self) -> None:
+        if hasattr(self, "training_confidence_"):
+            self._check_parameters()
+            # The kernel checks that the references and weights fit together.
+            self._reduce(np.zeros((0, self.n_features_in_), np.float32), self.references_)
+
     def _read(self, X: ArrayLike, reset: bool) -> Array:
         fewest = 2 if reset else 0
         rows = validate_data(

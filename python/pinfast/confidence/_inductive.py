@@ -11,7 +11,12 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast.arrays import Array, real_array
-from pinfast.confidence._decisions import examples_needed, prediction_sets, warn_of_kept_labels
+from pinfast.confidence._decisions import (
+    examples_needed,
+    prediction_sets,
+    too_few_for,
+    warn_of_kept,
+)
 from pinfast.confidence._ranks import Ranking
 from pinfast.labels import Labels, read_labels
 from pinfast.registry import saveable
@@ -146,16 +151,17 @@ class InductiveConformal(BaseEstimator):
         set, with a warning.
         """
         sets = prediction_sets(self.p_values(scores), alpha)
-        needed = examples_needed(alpha)
-        sizes = np.broadcast_to(self.ranking_.sizes, len(self.classes_))
-        if (kept := sizes < needed).any():
-            each = " of each class" if self.reference_ == "class" else ""
-            need = f"alpha={alpha:g} needs at least {needed} calibration examples{each}"
-            warn_of_kept_labels(self.classes_[kept], f"{need}, not {sizes.min()}")
-        elif self.keep_unseen and (kept := self.class_counts_ == 0).any():
-            need = f"alpha={alpha:g} needs {needed} calibration examples, at least 1 of each class"
-            warn_of_kept_labels(self.classes_[kept], f"{need} (or keep_unseen=False)")
-        return sets | kept
+        examples = "calibration examples" + " of each class" * (self.reference_ == "class")
+        sets |= too_few_for(alpha, self.ranking_.sizes, self.classes_, examples)
+        if self.keep_unseen and self.reference_ != "class":
+            sets |= self._unseen(alpha)
+        return sets
+
+    def _unseen(self, alpha: float) -> Array:
+        unseen = self.class_counts_ == 0
+        need = f"alpha={alpha:g} needs {examples_needed(alpha)} calibration examples in all"
+        warn_of_kept(self.classes_[unseen], f"{need} and 1 of each class (or keep_unseen=False)")
+        return unseen
 
     def _check_parameters(self, multilabel: bool) -> None:
         if self.score not in _SCORES:

@@ -1,0 +1,139 @@
+"""Nonconformity model selection (Hardoon, Hussain and Shawe-Taylor 2009)."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from pinfast.arrays import Array, real_array
+from pinfast.confidence._holdout import UNCALIBRATED, hold_out
+from pinfast.confidence._inductive import InductiveConformal
+from pinfast.confidence._machines import KernelMachines, signs_of
+from pinfast.labels import read_labels
+from pinfast.registry import saveable
+
+
+def select_by_nonconformity(p_values: ArrayLike, absence_p_values: ArrayLike) -> Array:
+    """Algorithm 1 of the PinView report: let the model that is surest of a rejection decide.
+
+    With e_yes and e_no the smallest p-values of a label being present and absent, the result is
+    ``1 - e_no`` if e_no < e_yes, and e_yes otherwise. It is a confidence score in [0, 1], not a
+    p-value, since a minimum over models is too small too often.
+
+    Parameters
+    ----------
+    p_values, absence_p_values : array-like of shape (n_models, ...)
+        As from ``InductiveConformal(reference="pooled")`` fitted to an indicator.
+
+    Examples
+    --------
+    >>> select_by_nonconformity([[0.5], [0.3]], [[0.1], [0.2]])
+    array([0.9])
+    """
+    present = real_array(p_values, "p_values", np.float64)
+    absent = real_array(absence_p_values, "absence_p_values", np.float64)
+    if present.shape != absent.shape or present.shape[:1] in ((), (0,)):
+        raise ValueError("p_values and absence_p_values must share a shape, with models first")
+    yes, no = present.min(axis=0), absent.min(axis=0)
+    return np.where(no < yes, 1 - no, yes)
+
+
+@saveable
+class NonconformitySelection(KernelMachines):
+    """SVMs of several costs, of which `select_by_nonconformity` picks one for each example.
+
+    Every class is a yes-or-no problem, calibrated on the pooled margin -y f(x).
+
+    Parameters
+    ----------
+    costs : sequence of float, optional
+        By default 2^-5, 2^-3, ..., 2^15.
+    kernel : {"linear", "cos_l1"}
+    calibration_size : float in [0, 0.5]
+        As in `ConformalClassifier`.
+    random_state : int, RandomState or None
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    dual_coef_, intercept_ : ndarrays of shape (n_costs, n_classes, n_rows) and (n_costs, n_classes)
+    """
+
+    def __init__(
+        self,
+        costs: ArrayLike | None = None,
+        *,
+        kernel: str = "linear",
+        calibration_size: float = 0.25,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.costs = costs
+        self.kernel = kernel
+        self.calibration_size = calibration_size
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: Any, groups: Any = None) -> Self:
+        """Train on one part of the rows and calibrate on the rest, keeping ``groups`` whole."""
+        costs = real_array(
+            2.0 ** np.arange(-5, 16, 2) if self.costs is None else self.costs, "costs"
+        )
+        if costs.ndim != 1 or costs.size == 0 or costs.min() <= 0:
+            raise ValueError("costs must be a sequence of positive numbers")
+        rows, labels = self._read_training(X, y)
+        train, held = hold_out(labels, self.calibration_size, groups, self.random_state)
+        gram, signs = self._keep(rows[train]), signs_of(labels.take(train))
+        self.dual_coef_ = np.empty((len(costs), *signs.shape))
+        self.intercept_ = np.empty((len(costs), len(signs)))
+        coefficients = np.zeros(signs.shape)  # each cost starts from the last one's solution
+        for model, cost in enumerate(costs):
+            # Calibration is valid for any model, so one that stops short of its optimum is kept.
+            self.intercept_[model], _ = self._solve(gram, cost * signs, coefficients, 1e-3)
+            self.dual_coef_[model] = coefficients
+        self.__dict__.pop("conformal_", None)
+        return self._calibrate(rows[held], labels.take(held)) if len(held) else self
+
+    def calibrate(self, X: ArrayLike, y: Any) -> Self:
+        """Calibrate afresh, on rows that were not trained on."""
+        return self._calibrate(self._read_queries(X), y)
+
+    def confidence_scores(self, X: ArrayLike) -> Array:
+        """The output of Algorithm 1, of shape (n_examples, n_classes)."""
+        return select_by_nonconformity(*self._model_p_values(X))
+
+    def p_values(self, X: ArrayLike) -> Array:
+        """The smallest p-value of each label times the number of models, which makes it valid.
+
+        For each class, the share of all examples that have it and get at most e is at most e.
+        """
+        present, _ = self._model_p_values(X)
+        return np.minimum(1, len(present) * present.min(axis=0))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The class of highest confidence or, for an indicator, where absence is rejected."""
+        present, absent = self._model_p_values(X)
+        if self.multilabel_:
+            return (absent.min(axis=0) < present.min(axis=0)).astype(int)
+        return self.classes_[select_by_nonconformity(present, absent).argmax(axis=1)]
+
+    def _calibrate(self, rows: Array, y: Any) -> Self:
+        indicator = np.tile(read_labels(y, self.classes_).indicator, len(self.intercept_))
+        conformal = InductiveConformal("margin", "pooled", n_jobs=self.n_jobs)
+        self.conformal_ = conformal.fit(self._margins(rows), indicator)
+        return self
+
+    def _margins(self, rows: Array) -> Array:
+        """A column for each model and class."""
+        coefficients = self.dual_coef_.reshape(-1, len(self.rows_))
+        return self._scores(rows, coefficients, self.intercept_.ravel())
+
+    def _model_p_values(self, X: ArrayLike) -> tuple[Array, Array]:
+        """Models x examples x classes, for presence and for absence."""
+        check_is_fitted(self, "conformal_", msg=UNCALIBRATED)
+        margins = self._margins(self._read_queries(X))
+        both = [self.conformal_.p_values(margins), self.conformal_.absence_p_values(margins)]
+        present, absent = np.reshape(both, (2, len(margins), *self.intercept_.shape)).swapaxes(1, 2)
+        return present, absent
