@@ -28,6 +28,7 @@ _MODULES = (
     "metrics",
     "pairwise",
     "plot",
+    "presets",
     "saliency",
 )
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.utils.validation import column_or_1d
 
 from pinfast.arrays import Array, weight_array
 
@@ -81,6 +82,22 @@ def read_labels(y: Any, classes: ArrayLike | None = None) -> Labels:
     indicator = np.zeros((len(indices), len(found)), np.float32)
     indicator[np.arange(len(indices)), indices] = 1
     return Labels(found, indicator, False, indices)
+
+
+def read_training_labels(y: Any, n_rows: int) -> Labels:
+    """Like `read_labels`, for labels from which every class can be learned."""
+    labels = read_labels(y)
+    if len(labels) != n_rows:
+        raise ValueError(f"there are {n_rows} rows to train on, but y has {len(labels)}")
+    if not labels.multilabel and len(getattr(y, "shape", ())) == 2:
+        column_or_1d(y, warn=True)  # scikit-learn's warning about a column of labels
+    two_sided = (labels.indicator == 1).any(axis=0) & (labels.indicator == 0).any(axis=0)
+    if labels.multilabel and not two_sided.all():
+        name = labels.classes.tolist()[two_sided.argmin()]
+        raise ValueError(f"class {name!r} needs both a positive and a negative row in y")
+    if not two_sided.any():
+        raise ValueError("y holds only one class, and at least 2 are needed")
+    return labels
 
 
 def distinct_values(values: Any, name: str) -> tuple[Array, Array]:

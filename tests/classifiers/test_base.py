@@ -122,7 +122,7 @@ def test_a_kernel_that_cannot_fit_is_refused_beforehand(kind, blobs):
         (SVM(cv=1), [0, 1, 1], "number of folds"),
         (SVM(memory_limit="2G"), [0, 1, 1], "memory_limit"),
         (SVM(kernel="precomputed"), [0, 1, 1], "symmetric"),
-        (SVM(), [0, 1], "X has 3 rows"),
+        (SVM(), [0, 1], "3 rows to train on"),
         (SVM(), [1, 1, 1], "one class"),
         (SVM(), [[1, 0], [0, 0], [0, np.nan]], "class 1 needs"),
     ],

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pinfast.arrays import Array, real_array, real_matrix
 from pinfast.classifiers._solver import Solution, Solver, Training, unit_range
 from pinfast.folds import assign_folds, read_folds
-from pinfast.labels import ClassWeight, Labels, label_weights, read_labels
+from pinfast.labels import ClassWeight, label_weights, read_training_labels
 from pinfast.pairwise import cos_l1
 from pinfast.threads import thread_count
 from pinfast.vectors import Vectors, spans, to_float32
@@ -114,7 +114,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             delattr(self, name)
         vectors = self._read_rows(X, reset=True)
         self.check_memory(*vectors.shape)
-        labels = _read_training_labels(y, len(vectors))
+        labels = read_training_labels(y, len(vectors))
         weights = label_weights(labels, self.class_weight, sample_weight)
         if not weights.any():
             raise ValueError("every weight is zero; check sample_weight and class_weight")
@@ -248,18 +248,3 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
 def _roughly_equal(first: Array, second: Array) -> bool:
     return bool(np.abs(first - second).max() <= 1e-2 * np.abs(second).max() + 1e-6)
-
-
-def _read_training_labels(y: Any, n_rows: int) -> Labels:
-    labels = read_labels(y)
-    if len(labels) != n_rows:
-        raise ValueError(f"X has {n_rows} rows, but y has {len(labels)}")
-    if not labels.multilabel and len(getattr(y, "shape", ())) == 2:
-        column_or_1d(y, warn=True)  # scikit-learn's warning about a column of labels
-    two_sided = (labels.indicator == 1).any(axis=0) & (labels.indicator == 0).any(axis=0)
-    if labels.multilabel and not two_sided.all():
-        name = labels.classes.tolist()[two_sided.argmin()]
-        raise ValueError(f"class {name!r} needs both a positive and a negative row in y")
-    if not two_sided.any():
-        raise ValueError("y holds only one class, and at least 2 are needed")
-    return labels

@@ -8,7 +8,7 @@ two steps; `Encoder.encode` fuses them when the weights are known beforehand.
 from pinfast.encoding._encoder import Codes, Encoder
 from pinfast.encoding._fisher import FisherEncoder, fisher_vector
 from pinfast.encoding._gmm import DiagonalGMM
-from pinfast.encoding._image_encoder import ImageEncoder
+from pinfast.encoding._image_encoder import ImageEncoder, weigh
 from pinfast.encoding._mean import MeanEncoder
 
 __all__ = [
@@ -19,4 +19,5 @@ __all__ = [
     "ImageEncoder",
     "MeanEncoder",
     "fisher_vector",
+    "weigh",
 ]

@@ -19,6 +19,11 @@ from pinfast.registry import saveable
 from pinfast.threads import map_in_order
 
 
+def weigh(saliency: Any, sample: Sample, boxes: Array) -> Array:
+    """Patch weights from a map of `pinfast.saliency`, or from a function of these arguments."""
+    return np.asarray(getattr(saliency, "weights", saliency)(sample, boxes))
+
+
 @saveable
 class ImageEncoder(TransformerMixin, BaseEstimator):
     """Encodes images, streaming blocks of descriptors through the encoder.
@@ -102,8 +107,7 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
         """One image's vector."""
         sample = decoded(image, [self.extractor_])
         patches = self.patches(sample, threads)
-        weigh = getattr(self.saliency, "weights", self.saliency)
-        weights = None if weigh is None else weigh(sample, patches.boxes)
+        weights = None if self.saliency is None else weigh(self.saliency, sample, patches.boxes)
         return self.encoder_.encode(patches, weights, threads)
 
     def patches(self, sample: Sample, threads: int = 1) -> Patches:

@@ -1,0 +1,129 @@
+"""The steps of `Categorizer.fit`."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+from threadpoolctl import threadpool_limits
+
+from pinfast.categorizer._assessment import Assessment
+from pinfast.categorizer._channel import Channel, Rows, fit_channel
+from pinfast.categorizer._features import Features, read_sources
+from pinfast.categorizer._parts import fresh
+from pinfast.categorizer._scoring import Scored, by_image
+from pinfast.categorizer._training_vectors import store_vectors
+from pinfast.classifiers import Classifier
+from pinfast.confidence import InductiveConformal
+from pinfast.folds import assign_folds
+from pinfast.fusion import ScoreCalibrator, TunedFusion
+from pinfast.images import Sample
+from pinfast.labels import distinct_values, read_training_labels
+from pinfast.presets import DEFAULT, preset
+from pinfast.progress import Progress, reported
+from pinfast.saliency import Supplied
+from pinfast.threads import map_in_order, thread_count
+from pinfast.vectors import DEFAULT_MEMORY_LIMIT
+
+# LAPACK's rounding depends on its threads, so it gets only one until that would cost real time.
+_SERIAL_LAPACK_ROWS = 5000
+
+
+class Trainer:
+    """Holds one call's data and settings. It checks the labels before any image is read."""
+
+    def __init__(
+        self,
+        params: dict[str, Any],
+        samples: list[Sample],
+        y: Any,
+        groups: Any,
+        progress: Progress | None,
+        cleanup: ExitStack,
+    ) -> None:
+        given = {name: value for name, value in params.items() if value is not None}
+        defaults = {"fusion": TunedFusion(), "conformal": InductiveConformal(), **preset(DEFAULT)}
+        self.params = {**params, **defaults, **given}
+        self.samples, self.progress, self.cleanup = samples, progress, cleanup
+        self.labels = read_training_labels(y, len(samples))
+        self.seed = int(check_random_state(params["random_state"]).randint(2**31))
+        self.folds = assign_folds(self.labels, params["n_folds"], groups, self.seed)
+        self.groups = (
+            np.arange(len(samples)) if groups is None else distinct_values(groups, "groups")[1]
+        )
+
+    def fit_features(self, maps_given: bool) -> Features:
+        sources = {
+            name: self._part(source)
+            for name, source in read_sources(self.params["sources"]).items()
+        }
+        saliency = self.params["saliency"]
+        if saliency is None and any(sample.saliency_map is not None for sample in self.samples):
+            saliency = Supplied()
+        maps = [
+            self._part(item)
+            for item in (saliency if isinstance(saliency, list | tuple) else [saliency])
+        ]
+        features = Features(sources, maps, bool(self.params["mirror"]))
+        if maps_given and not features.needs_supplied_maps:
+            raise ValueError("saliency_maps would go unused; leave saliency at None to use them")
+        for source in sources.values():
+            source.fit(self.samples, progress=self.progress)
+        return features
+
+    def fit_channels(self, features: Features) -> tuple[list[Channel], Scored]:
+        """The channels, and their out-of-fold scores."""
+        count, views = len(self.samples), 1 + features.mirror
+        classifier, confidence = (
+            self._part(self.params["classifier"]),
+            self._part(self.params["confidence"]),
+        )
+        if isinstance(classifier, Classifier):
+            if classifier.memory_limit == DEFAULT_MEMORY_LIMIT:
+                classifier.memory_limit = self.params["memory_limit"]
+            for source in features.sources.values():
+                classifier.check_memory(count * views, source.encoder_.length_)
+
+        encodings = map_in_order(features.encode, self.samples, self.params["n_jobs"])
+        stores = store_vectors(
+            reported(encodings, "encoding", count, self.progress),
+            count,
+            self.params["memory_limit"],
+            self.params["cache_dir"],
+            self.cleanup,
+        )
+        image_of_row = np.repeat(np.arange(count), views)
+        rows = Rows(
+            self.labels.take(image_of_row), self.folds[image_of_row], self.groups[image_of_row]
+        )
+        channels, scores, confidences = [], [], []
+        lapack_threads = (
+            1 if len(image_of_row) <= _SERIAL_LAPACK_ROWS else thread_count(self.params["n_jobs"])
+        )
+        for columns in reported(stores, "training classifiers", len(stores), self.progress):
+            with threadpool_limits(lapack_threads, "blas"):
+                channel, held_out, confident = fit_channel(columns, rows, classifier, confidence)
+            channels.append(channel)
+            scores.append(held_out)
+            confidences += [] if confident is None else [confident]
+            for vectors in columns:
+                vectors.close()
+        return channels, by_image(np.arange(count), scores, confidences)
+
+    def fit_decisions(self, held_out: Scored) -> tuple[Any, Assessment]:
+        """The fusion rule, and the out-of-fold assessment with its calibration."""
+        # On data too large for a kernel matrix, classifiers hold out only some of the folds.
+        rows = np.flatnonzero(np.isfinite(held_out.scores).all(axis=(0, 2)))
+        labels, scores = self.labels.take(rows), held_out.scores[:, rows]
+        confidences = None if held_out.confidences is None else held_out.confidences[:, rows]
+        fusion = self._part(self.params["fusion"]).fit(scores, labels, confidences)
+        fused = fusion.fuse(scores, confidences)
+        calibrator = ScoreCalibrator().fit(fused, labels)
+        conformal = self._part(self.params["conformal"]).fit(
+            calibrator.predict_proba(fused), labels
+        )
+        return fusion, Assessment(rows, fused, calibrator, conformal)
+
+    def _part(self, part: Any) -> Any:
+        shared = {name: self.params[name] for name in ("n_jobs", "class_weight")}
+        return fresh(part, random_state=self.seed, **shared)
