@@ -185,10 +185,13 @@ class Tile {
 Index tile_side(Matrix<const float> x, Matrix<const float> y, bool symmetric, int threads) {
   Index side = kLargestTile;
   for (; side > kSmallestTile; side -= kSmallestTile) {
-    const Index tiles = ceil_div(x.rows, side) * ceil_div(y.rows, side) / (symmetric ? 2 : 1);
-    if (tiles >= 8 * (threads - 1) && side * side * x.cols <= kMostPairsPerTask) break;
+    const Index across = ceil_div(y.rows, side);
+    const Index tiles = symmetric ? across * (across + 1) / 2 : ceil_div(x.rows, side) * across;
+    if (tiles >= 6 * (threads - 1) && side * side * x.cols <= kMostPairsPerTask) break;
   }
-  return side;
+  // As many tiles again, but of nearly equal size.
+  const Index longer = std::max(x.rows, y.rows);
+  return round_up(ceil_div(longer, ceil_div(longer, side)), kSmallestTile);
 }
 
 void mirror(Matrix<const float> tile, bool diagonal, Matrix<float> out) {
