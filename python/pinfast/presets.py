@@ -11,7 +11,7 @@ DEFAULT = "balanced"
 
 
 def _balanced() -> dict[str, Any]:
-    orh = ORH(16, 4, 6, root=True, min_pixels=160_000, max_pixels=160_000)
+    orh = ORH(16, 4, 6, root=True, smoothing=1 / 24, min_pixels=160_000, max_pixels=160_000)
     col = COL(16, 4, 4, min_pixels=50_000, max_pixels=50_000)
     common: dict[str, Any] = {
         "position": 1.0,
@@ -29,7 +29,7 @@ def _balanced() -> dict[str, Any]:
 
 
 def _fast() -> dict[str, Any]:
-    orh = ORH(16, 4, 4, root=True, min_pixels=70_000, max_pixels=70_000)
+    orh = ORH(16, 4, 4, root=True, smoothing=1 / 24, min_pixels=70_000, max_pixels=70_000)
     col = COL(16, 4, 3, min_pixels=20_000, max_pixels=20_000)
     common: dict[str, Any] = {
         "position": 1.0,
@@ -47,7 +47,7 @@ def _fast() -> dict[str, Any]:
 
 
 def _pinview() -> dict[str, Any]:
-    """The report's settings for VOC: five patch sizes that overlap by half, and the cosL1 kernel."""
+    """The report's settings for VOC: five patch sizes at half overlap, and the cosL1 kernel."""
     sizes = (32, 44, 64, 92, 128)
     return {
         "sources": {

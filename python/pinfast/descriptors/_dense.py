@@ -113,7 +113,7 @@ class ORH(DenseExtractor):
         n_scales: int = 5,
         *,
         root: bool = False,
-        smoothing: float = 1 / 24,
+        smoothing: float = 1 / 40,
         min_contrast: float = 0.0,
         channel: str = "grey",
         min_pixels: int | None = None,
