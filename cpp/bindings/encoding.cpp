@@ -1,8 +1,7 @@
 #include <optional>
 #include <string>
-#include <tuple>
 
-#include "bindings/topic.hpp"
+#include "bindings/pooling.hpp"
 #include "kernels/fisher.hpp"
 #include "kernels/normalize.hpp"
 #include "kernels/pyramid.hpp"
@@ -10,13 +9,6 @@
 
 namespace pinfast::bindings {
 namespace {
-
-using CodeArrays = std::tuple<Array<Index>, Array<std::int32_t>, Array<float>>;
-
-template <typename T>
-Array<T> to_array(const std::vector<T>& values) {
-  return Array<T>(std::ssize(values), values.data());
-}
 
 void check_fit(const Rows& rows, const Mixture& mixture, float cutoff) {
   require(rows.width() == mixture.width(), "the descriptors do not have the mixture's width");
@@ -40,14 +32,7 @@ py::tuple moments(const Rows& rows, const Mixture& mixture, float cutoff,
                   const std::optional<Array<float>>& weights,
                   const std::optional<Array<std::int32_t>>& cells, Index n_cells, int threads) {
   check_fit(rows, mixture, cutoff);
-  Pooling pooling{{}, {}, 1, n_cells};
-  if (weights) {
-    pooling.weights = matrix_of(*weights);
-    pooling.maps = pooling.weights.cols;
-    require(pooling.weights.rows == rows.size() && pooling.maps > 0, "weights have a wrong shape");
-  }
-  if (cells) pooling.cells = values_of(*cells);
-  require(n_cells > 0 && (!cells || cells->size() == rows.size()), "cells have a wrong shape");
+  const Pooling pooling = pooling_of(rows.size(), weights, cells, n_cells);
   std::optional<CodesView> codes;
   if (code_arrays) {
     const auto& [starts, components, shares] = *code_arrays;

@@ -40,6 +40,8 @@ Codes codes_of(const Block& block) {
   return codes;
 }
 
+}  // namespace
+
 Codes concatenate(const std::vector<Codes>& parts) {
   Index entries = 0;
   for (const Codes& part : parts) entries += part.starts.back();
@@ -58,8 +60,6 @@ Codes concatenate(const std::vector<Codes>& parts) {
   }
   return all;
 }
-
-}  // namespace
 
 Codes assign(const Rows& rows, const Mixture& mixture, float cutoff, int threads) {
   const Index capacity = std::min(Block::capacity(mixture), std::max<Index>(rows.size(), 1));

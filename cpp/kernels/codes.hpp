@@ -23,6 +23,8 @@ struct Codes {
   std::vector<float> log_likelihoods;
 };
 
+Codes concatenate(const std::vector<Codes>& parts);
+
 // The posteriors of at least `cutoff`. A cutoff of 1 keeps the likeliest component alone.
 Codes assign(const Rows& rows, const Mixture& mixture, float cutoff, int threads);
 

@@ -253,6 +253,14 @@ PINFAST_INLINE float sum(Floats value) {
   return sum_each(one)[0];
 }
 
+// The largest lane.
+template <int Run = kLanes / 2>
+PINFAST_INLINE float largest(Floats value) {
+  value = max(value, shuffle(value, value, [](int i) { return i ^ Run; }));
+  if constexpr (Run > 1) return largest<Run / 2>(value);
+  return value[0];
+}
+
 // exp(x) for x <= 0, within 2e-7 of it; arguments under -80 count as -80, which avoids denormals.
 // x = n ln 2 + r with |r| <= ln 2 / 2, and exp(r) is its Taylor series.
 PINFAST_INLINE Floats exp_nonpositive(Floats x) {

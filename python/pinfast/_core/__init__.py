@@ -37,14 +37,14 @@ isa = _chosen_isa()
 _active = _build(isa)
 
 if TYPE_CHECKING:
+    from pinfast._core import classifiers as classifiers
+    from pinfast._core import codebook as codebook
     from pinfast._core import confidence as confidence
     from pinfast._core import descriptors as descriptors
     from pinfast._core import encoding as encoding
     from pinfast._core import fusion as fusion
     from pinfast._core import pairwise as pairwise
     from pinfast._core import saliency as saliency
-    from pinfast._core import classifiers as classifiers
-    from pinfast._core import pairwise as pairwise
     from pinfast._core import vectors as vectors
 else:
 

@@ -5,19 +5,29 @@ codes under patch weights and over a spatial pyramid. `Encoder.assign` and `Enco
 two steps; `Encoder.encode` fuses them when the weights are known beforehand.
 """
 
+from pinfast.encoding._bag_of_words import BagOfWordsEncoder
+from pinfast.encoding._codebook import CodebookEncoder
 from pinfast.encoding._encoder import Codes, Encoder
 from pinfast.encoding._fisher import FisherEncoder, fisher_vector
 from pinfast.encoding._gmm import DiagonalGMM
 from pinfast.encoding._image_encoder import ImageEncoder, weigh
+from pinfast.encoding._llc import LLCEncoder
 from pinfast.encoding._mean import MeanEncoder
+from pinfast.encoding._sparse_coding import SparseCodingEncoder
+from pinfast.encoding._vlad import VLADEncoder
 
 __all__ = [
+    "BagOfWordsEncoder",
+    "CodebookEncoder",
     "Codes",
     "DiagonalGMM",
     "Encoder",
     "FisherEncoder",
     "ImageEncoder",
+    "LLCEncoder",
     "MeanEncoder",
+    "SparseCodingEncoder",
+    "VLADEncoder",
     "fisher_vector",
     "weigh",
 ]

@@ -104,9 +104,10 @@ class FisherEncoder(Encoder):
     pyramid : sequence of grids, optional
         Regions to pool apart, each grid as n for n x n or as (rows, columns).
         ``(1, 2, (3, 1))`` is the whole image, its quarters and three bands.
-    normalize : {"improved", "component", "l2", "l1"} or None
+    normalize : {"improved", "component", "l2", "l1", "overall"} or None
         "improved" takes signed square roots and then the L2 norm; "component" also gives each
-        component's blocks the same length. Each region is normalised, and then the whole.
+        component's blocks the same length. Each region is normalised, and then the whole;
+        "overall" takes only the L2 norm of the whole.
     cutoff : float
         Posteriors below this are dropped. Up to 1e-3 is faster and classifies as well.
     max_descriptors : int, optional

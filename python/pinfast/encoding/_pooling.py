@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from pinfast import _core
 from pinfast.arrays import Array, weight_array
 
-NORMALIZATIONS = ("improved", "component", "l2", "l1", None)
+NORMALIZATIONS = ("improved", "component", "l2", "l1", "overall", None)
 # Smaller weights, relative to the largest, would lead to denormal numbers, which are slow.
 _NEGLIGIBLE = 1e-20
 
@@ -33,7 +33,8 @@ def normalized(regions: Array, kind: str | None, block: int) -> Array:
     """Normalise each region of maps x regions x length in place, and then each map as a whole.
 
     "improved" takes signed square roots before the L2 norm. "component" also brings each run of
-    ``block`` values, which belongs to one component, to the same length.
+    ``block`` values, which belongs to one component, to the same length. "overall" takes the L2
+    norm of the whole alone.
     """
     if kind not in NORMALIZATIONS:
         raise ValueError(f"normalize must be one of {NORMALIZATIONS}, not {kind!r}")
@@ -44,7 +45,9 @@ def normalized(regions: Array, kind: str | None, block: int) -> Array:
     if kind == "component":
         _core.encoding.normalize(regions.reshape(-1, block), "root")
     norm = "l1" if kind == "l1" else "l2"
-    _core.encoding.normalize(regions.reshape(-1, length), "root" if kind == "improved" else norm)
-    if n_regions > 1:
+    if kind != "overall":
+        first = "root" if kind == "improved" else norm
+        _core.encoding.normalize(regions.reshape(-1, length), first)
+    if n_regions > 1 or kind == "overall":
         _core.encoding.normalize(vectors, norm)
     return vectors

@@ -1,0 +1,107 @@
+"""What the encoders built on a list of words share: k-means, and the words' compiled form."""
+
+from __future__ import annotations
+
+import numbers
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pinfast import _core
+from pinfast.arrays import Array, real_matrix, whole_number
+from pinfast.descriptors import Patches
+from pinfast.encoding._encoder import Encoder
+from pinfast.encoding._kmeans import kmeans, nearest_centre_mixture
+from pinfast.encoding._statistics import HARD, Points
+from pinfast.progress import Progress
+from pinfast.threads import thread_count
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class CodebookEncoder(Encoder):
+    """An encoder whose vocabulary is K words: by default k-means centres, assigned to the nearest.
+
+    Attributes
+    ----------
+    words_ : array of shape (K, D)
+        In the space after the PCA and the appended positions.
+    usage_ : array of shape (K,)
+        The evidence behind each word, which `partial_fit` weighs new data against.
+    """
+
+    max_iter: int
+
+    @classmethod
+    def from_words(cls, words: ArrayLike, **parameters: Any) -> Self:
+        """A fitted encoder with these K x D words, and without PCA or appended positions."""
+        words = real_matrix(words, "words").copy()
+        encoder = cls(**parameters).set_params(n_components=len(words), pca_dim=None, position=0.0)
+        encoder.n_features_in_, encoder.position_scale_ = words.shape[1], 0.0
+        encoder.mean_ = encoder.axes_ = np.empty((0, 0), np.float32)
+        encoder._check_parameters()
+        encoder.words_, encoder.usage_ = words, np.ones(len(words))
+        encoder._check_state()
+        return encoder
+
+    def _check_parameters(self) -> None:
+        whole_number(self.max_iter, "max_iter")
+        if self.normalize == "component":
+            raise ValueError("normalize='component' suits only Fisher vectors and VLAD")
+
+    def _fit_vocabulary(
+        self, X: Array, rng: np.random.RandomState, progress: Progress | None
+    ) -> None:
+        self._check_parameters()
+        points = Points([X], None, thread_count(self.n_jobs))
+        self.words_ = kmeans(points, self.n_components, rng, self.max_iter - 1).astype(np.float32)
+        self.usage_ = np.zeros(self.n_components)
+        self._update_vocabulary(X)
+
+    def _update_vocabulary(self, X: Array) -> None:
+        """Each word becomes the mean of all the points that it has ever been given."""
+        points = Points([X], None, thread_count(self.n_jobs))
+        statistics = points.statistics(nearest_centre_mixture(self.words_), HARD)
+        means, _ = statistics.means_and_variances(self.words_)
+        self.usage_ = self.usage_ + statistics.counts
+        shares = statistics.counts / np.maximum(self.usage_, 1)
+        self.words_ = (self.words_ + shares[:, None] * (means - self.words_)).astype(np.float32)
+
+    def _assign(self, patches: Patches, threads: int) -> csr_array:
+        return self._local_codes(patches, 1, 0, threads)
+
+    def _region_length(self) -> int:
+        return len(self.words_)
+
+    def _local_codes(self, patches: Patches, count: int, ridge: float, threads: int) -> csr_array:
+        words, values = _core.codebook.local_codes(
+            patches.rows, self._compiled(_core.codebook.Codebook), count, ridge, threads
+        )
+        starts = np.arange(len(patches) + 1) * count
+        return code_matrix(starts, words.ravel(), values.ravel(), len(self.words_))
+
+    def _compiled(self, kind: type) -> Any:
+        """The words as the kernels read them, kept because that can cost more than a small set."""
+        cache = getattr(self, "_cache", None)
+        if cache is None or cache[0] is not self.words_ or type(cache[1]) is not kind:
+            cache = self._cache = self.words_, kind(self.words_)
+        return cache[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
+
+
+def code_matrix(starts: Array, words: Array, values: Array, n_words: int) -> csr_array:
+    from scipy.sparse import csr_array
+
+    if starts[-1] < 2**31:  # or SciPy would widen the words too
+        starts = starts.astype(np.int32)
+    return csr_array((values, words, starts), shape=(len(starts) - 1, n_words))
+
+
+def non_negative(value: object, name: str) -> float:
+    if not (isinstance(value, numbers.Real) and 0 <= float(value) < np.inf):
+        raise ValueError(f"{name} must be a number of at least 0, not {value!r}")
+    return float(value)

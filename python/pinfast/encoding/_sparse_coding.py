@@ -1,0 +1,162 @@
+"""Sparse coding with max pooling (ScSPM; Yang et al. 2009)."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pinfast import _core
+from pinfast.arrays import Array
+from pinfast.descriptors import Patches
+from pinfast.encoding._codebook import CodebookEncoder, code_matrix, non_negative
+from pinfast.encoding._kmeans import seed_centres
+from pinfast.encoding._pyramid import Pyramid, PyramidLike
+from pinfast.encoding._statistics import Points
+from pinfast.progress import Progress, reported
+from pinfast.registry import saveable
+from pinfast.threads import thread_count
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+MAX_ATOMS = 16_384  # their products take a gigabyte
+_BATCH_PER_ATOM = 8
+_LEAST_BATCHES = 4  # in a pass, so that a small sample too gets enough updates
+_FORGETTING = 6  # at step t, the past's sums are multiplied by (1 - 1 / t) to this power
+
+
+@saveable
+class SparseCodingEncoder(CodebookEncoder):
+    """Rebuilds each descriptor from a few atoms, and keeps each atom's largest coefficient.
+
+    The code u minimises ``|x - u B|^2 / 2 + penalty |u|_1 + ridge |u|^2`` for the atoms B, and
+    ``|u|`` is pooled. Patch weights are divided by their largest and multiply the codes before the
+    maximum, so weights of 0 and 1 select patches. The default pyramid needs `Patches` with boxes.
+    The other parameters are those of `FisherEncoder`, and the attributes those of
+    `CodebookEncoder`.
+
+    Parameters
+    ----------
+    penalty, ridge : float
+        The default penalty suits descriptors of length 1; it should grow with their length.
+    max_iter : int
+        Passes over the sampled descriptors, in mini-batches (Mairal et al. 2010).
+
+    Examples
+    --------
+    >>> encoder = SparseCodingEncoder.from_words(np.eye(3), ridge=0)
+    >>> encoder.assign([[0.8, -0.1, -0.5]]).matrix.toarray()
+    array([[ 0.65,  0.  , -0.35]], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1024,
+        pca_dim: int | None = None,
+        *,
+        penalty: float = 0.15,
+        ridge: float = 1e-4,
+        position: float = 0.0,
+        pyramid: PyramidLike = (1, 2, 4),
+        normalize: str | None = "overall",
+        max_descriptors: int | None = 200_000,
+        max_iter: int = 5,
+        random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.pca_dim = pca_dim
+        self.penalty = penalty
+        self.ridge = ridge
+        self.position = position
+        self.pyramid = pyramid
+        self.normalize = normalize
+        self.max_descriptors = max_descriptors
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        non_negative(self.penalty, "penalty")
+        non_negative(self.ridge, "ridge")
+        if self.n_components > MAX_ATOMS:
+            raise ValueError(f"n_components must be at most {MAX_ATOMS:,}, not {self.n_components}")
+
+    def _fit_vocabulary(
+        self, X: Array, rng: np.random.RandomState, progress: Progress | None
+    ) -> None:
+        self._check_parameters()
+        lengths = np.linalg.norm(X, axis=1)
+        if not (lengths > self.penalty).any():
+            raise ValueError(
+                f"penalty is {self.penalty}, but no descriptor is longer than {lengths.max():.3g}, "
+                "so every code would be zero; lower it"
+            )
+        X = X[lengths > self.penalty]
+        seeds = seed_centres(Points([X], None, thread_count(self.n_jobs)), self.n_components, rng)
+        self.words_ = (seeds / np.linalg.norm(seeds, axis=1, keepdims=True)).astype(np.float32)
+        self.usage_ = np.zeros(self.n_components)
+        count = min(max(self._n_batches(X), _LEAST_BATCHES), len(X))
+        passes = (np.array_split(rng.permutation(len(X)), count) for _ in range(self.max_iter))
+        self._learn(X, [batch for batches in passes for batch in batches], _FORGETTING, progress)
+
+    def _update_vocabulary(self, X: Array) -> None:
+        count = self._n_batches(X)
+        self._learn(X, [np.arange(first, len(X), count) for first in range(count)], 0, None)
+
+    def _n_batches(self, X: Array) -> int:
+        return math.ceil(len(X) / (_BATCH_PER_ATOM * self.n_components))
+
+    def _learn(
+        self, X: Array, batches: list[Array], forgetting: int, progress: Progress | None
+    ) -> None:
+        """Code a batch, add it to the sums U^T U and U^T X, and fit the atoms to those.
+
+        Earlier calls are remembered only as a pull of each atom towards where it stands.
+        """
+        scatter = np.diag(self.usage_).astype(np.float32)
+        targets = scatter.diagonal()[:, None] * self.words_
+        steps = reported(batches, "learning the dictionary", len(batches), progress)
+        with threadpool_limits(1, "blas"):
+            for step, batch in enumerate(steps, 1):
+                points = X[batch]
+                codes = self._assign(Patches(points), thread_count(self.n_jobs))
+                kept = (1 - 1 / step) ** forgetting
+                scatter = kept * scatter + (codes.T @ codes).toarray()
+                targets = kept * targets + codes.T @ points
+                self.words_ = _refitted(self.words_, scatter, targets)
+        self.usage_ = scatter.diagonal().astype(np.float64)
+
+    def _assign(self, patches: Patches, threads: int) -> csr_array:
+        dictionary = self._compiled(_core.codebook.Dictionary)
+        arrays = _core.codebook.sparse_codes(
+            patches.rows, dictionary, self.penalty, self.ridge, threads
+        )
+        return code_matrix(*arrays, len(self.words_))
+
+    def _pool(
+        self,
+        patches: Patches,
+        codes: csr_array | None,
+        weights: Array | None,
+        pyramid: Pyramid,
+        threads: int,
+    ) -> Array:
+        codes = self._assign(patches, threads) if codes is None else codes
+        arrays = codes.indptr, codes.indices, np.abs(codes.data)
+        return _core.codebook.pool_max(
+            arrays, len(self.words_), weights, pyramid.cells(patches), pyramid.regions
+        )
+
+
+def _refitted(atoms: Array, scatter: Array, targets: Array) -> Array:
+    """One sweep of block coordinate descent on the squared error, under ``|atom| <= 1``."""
+    atoms = atoms.copy()
+    for k in np.flatnonzero(scatter.diagonal() > 1e-20):
+        atom = atoms[k] + (targets[k] - scatter[k] @ atoms) / scatter[k, k]
+        atoms[k] = atom / max(math.sqrt(atom @ atom), 1)
+    return atoms
