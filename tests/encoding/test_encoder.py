@@ -68,6 +68,12 @@ def test_assigning_and_then_pooling_equals_the_fused_path(isa, rng):
         )
 
 
+def test_even_grids_weigh_alike(rng):
+    patches = ORH().extract(rng.random((90, 90)))
+    vector = small(pyramid=(1, 2), even_grids=True).fit([patches]).encode(patches)
+    assert_allclose((vector.reshape(5, -1) ** 2).sum(axis=1), [0.5] + [0.125] * 4, rtol=1e-5)
+
+
 def test_lazy_input_empty_sets_and_weights(sets, rng):
     encoder = small().fit(iter([[], *sets]))
     weights = [rng.random(len(X)) for X in sets]

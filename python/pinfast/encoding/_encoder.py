@@ -57,6 +57,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     pca_dim: int | None
     position: float
     pyramid: PyramidLike
+    even_grids: bool = False
     normalize: str | None
     max_descriptors: int | None
     random_state: int | np.random.RandomState | None
@@ -197,9 +198,12 @@ class Encoder(TransformerMixin, BaseEstimator):
         self, patches: Patches, codes: csr_array | None, weights: ArrayLike | None, threads: int
     ) -> Array:
         columns = weight_columns(weights, len(patches))
-        regions = self._pool(patches, codes, columns, pyramid_of(self.pyramid), threads)
+        pyramid = pyramid_of(self.pyramid)
+        regions = self._pool(patches, codes, columns, pyramid, threads)
         block = self._width if self._region_length() % self._width == 0 else self._region_length()
-        vectors = normalized(regions, self.normalize, block)
+        vectors = normalized(
+            regions, self.normalize, block, pyramid.shares if self.even_grids else None
+        )
         return vectors if weights is not None and np.ndim(weights) == 2 else vectors[0]
 
     def _check_state(self) -> None:

@@ -104,6 +104,8 @@ class FisherEncoder(Encoder):
     pyramid : sequence of grids, optional
         Regions to pool apart, each grid as n for n x n or as (rows, columns).
         ``(1, 2, (3, 1))`` is the whole image, its quarters and three bands.
+    even_grids : bool
+        Give each grid of the pyramid the same weight, rather than each region.
     normalize : {"improved", "component", "l2", "l1", "overall"} or None
         "improved" takes signed square roots and then the L2 norm; "component" also gives each
         component's blocks the same length. Each region is normalised, and then the whole;
@@ -133,6 +135,7 @@ class FisherEncoder(Encoder):
         *,
         position: float = 0.0,
         pyramid: PyramidLike = None,
+        even_grids: bool = False,
         normalize: str | None = "improved",
         cutoff: float = CUTOFF,
         max_descriptors: int | None = None,
@@ -145,6 +148,7 @@ class FisherEncoder(Encoder):
         self.pca_dim = pca_dim
         self.position = position
         self.pyramid = pyramid
+        self.even_grids = even_grids
         self.normalize = normalize
         self.cutoff = cutoff
         self.max_descriptors = max_descriptors

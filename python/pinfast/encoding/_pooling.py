@@ -29,12 +29,12 @@ def weight_columns(weights: ArrayLike | None, count: int) -> Array | None:
     return columns
 
 
-def normalized(regions: Array, kind: str | None, block: int) -> Array:
+def normalized(regions: Array, kind: str | None, block: int, shares: Array | None = None) -> Array:
     """Normalise each region of maps x regions x length in place, and then each map as a whole.
 
     "improved" takes signed square roots before the L2 norm. "component" also brings each run of
     ``block`` values, which belongs to one component, to the same length. "overall" takes the L2
-    norm of the whole alone.
+    norm of the whole alone. ``shares`` weight the regions' parts in that last norm.
     """
     if kind not in NORMALIZATIONS:
         raise ValueError(f"normalize must be one of {NORMALIZATIONS}, not {kind!r}")
@@ -48,6 +48,8 @@ def normalized(regions: Array, kind: str | None, block: int) -> Array:
     if kind != "overall":
         first = "root" if kind == "improved" else norm
         _core.encoding.normalize(regions.reshape(-1, length), first)
+    if shares is not None:
+        regions *= (shares if norm == "l1" else np.sqrt(shares))[:, None]
     if n_regions > 1 or kind == "overall":
         _core.encoding.normalize(vectors, norm)
     return vectors

@@ -21,6 +21,7 @@ class Pyramid:
     row_cuts: Array
     column_cuts: Array
     regions: Array  # regions x cells, true where the region holds the cell; both in reading order
+    shares: Array  # each region's share of the image
 
     @property
     def n_cells(self) -> int:
@@ -55,7 +56,8 @@ def _pyramid(grids: tuple[tuple[int, int], ...]) -> Pyramid:
         owners = [int(top * rows) * columns + int(left * columns) for top in tops for left in lefts]
         regions.append(np.arange(rows * columns)[:, None] == owners)
     row_cuts, column_cuts = (np.array(starts[1:], np.float32) - 0.5 for starts in (tops, lefts))
-    return Pyramid(row_cuts, column_cuts, np.vstack(regions))
+    shares = np.concatenate([np.full(len(grid), 1 / len(grid), np.float32) for grid in regions])
+    return Pyramid(row_cuts, column_cuts, np.vstack(regions), shares)
 
 
 def _cell_starts(counts: Sequence[int]) -> list[Fraction]:

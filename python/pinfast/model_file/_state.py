@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-import pinfast
 from pinfast.arrays import Array
 from pinfast.registry import CLASSES, stored_name
 
@@ -179,7 +178,7 @@ class Reader:
 def _registered_class(name: str) -> type:
     home = name.partition(".")[0]
     if name not in CLASSES and not home.startswith("_"):
-        modules = {module.name for module in pkgutil.iter_modules(pinfast.__path__)}
+        modules = {module.name for module in pkgutil.iter_modules([Path(__file__).parents[1]])}
         if home in modules:
             importlib.import_module(f"pinfast.{home}")
     if name not in CLASSES:

@@ -1,0 +1,42 @@
+# Each target sets up what it needs in a virtual environment of its own making.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -name '*.pyc')
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.installed
+	$(BIN)/pinfast demo
+
+test: $(VENV)/.installed $(VENV)/.group-test
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.installed $(VENV)/.group-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(filter %.cpp %.hpp,$(SOURCES))
+
+# Forcing OpenBLAS to an older processor would slow the peers.
+bench: $(VENV)/.installed $(VENV)/.group-test $(VENV)/.group-bench $(VENV)/.peers
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench/speed $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade pip
+
+$(VENV)/.installed: $(SOURCES) | $(BIN)/pip
+	$(BIN)/pip install --quiet '.[demo,plot]'
+	touch $@
+
+$(VENV)/.group-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --group $*
+	touch $@
+
+# A peer that cannot be installed here is skipped by name. cyvlfeat needs libvlfeat-dev.
+$(VENV)/.peers: pyproject.toml | $(VENV)/.installed
+	-$(BIN)/pip install --quiet --group peers
+	-$(BIN)/pip install --quiet --no-build-isolation cyvlfeat
+	touch $@
