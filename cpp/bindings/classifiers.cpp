@@ -1,7 +1,8 @@
-// Each row of `signed_costs` and of `coefficients` is one problem, and problems run in parallel.
+// Arguments other than the kernel or the features have a row a problem; problems run in parallel.
 #include <string>
 
 #include "bindings/topic.hpp"
+#include "kernels/l1_newton.hpp"
 #include "kernels/parallel.hpp"
 #include "kernels/svm.hpp"
 
@@ -76,7 +77,36 @@ Array<double> descend_block(const Array<float>& kernel, const Array<float>& sign
   return shares;
 }
 
+Array<bool> solve_l1_problems(const Array<float>& features, const Array<float>& targets,
+                              const Array<float>& weights, const Array<bool>& allowed,
+                              const Array<double>& penalties, Array<double> models, bool logistic,
+                              double tolerance, int threads) {
+  const auto design = matrix_of(features), target = matrix_of(targets), weight = matrix_of(weights);
+  const auto mask = matrix_of(allowed);
+  const auto model = mutable_matrix_of(models);
+  const auto penalty = values_of(penalties);
+  const Index count = model.rows;
+  require(target.rows == count && weight.rows == count && mask.rows == count &&
+              penalties.size() == count,
+          "the arguments differ in their number of problems");
+  require(target.cols == design.cols && weight.cols == design.cols && mask.cols == design.rows &&
+              model.cols == design.rows + 1,
+          "the arguments do not match the features");
+  Array<bool> converged(count);
+  const auto done = mutable_values_of(converged);
+  without_gil([&] {
+    parallel_for(count, threads, [&](Index p, int) {
+      done[p] = solve_l1_problem({design, target[p], weight[p], mask[p], penalty[p], logistic},
+                                 model[p], tolerance);
+    });
+  });
+  return converged;
+}
+
 void bind(py::module_& module) {
+  module.def("solve_l1_problems", solve_l1_problems, "features"_a, "targets"_a, "weights"_a,
+             "allowed"_a, "penalties"_a, "models"_a.noconvert(), "logistic"_a, "tolerance"_a,
+             "threads"_a);
   module.def("solve_svms", solve_svms, "kernel"_a, "signed_costs"_a, "coefficients"_a.noconvert(),
              "loss"_a, "tolerance"_a, "threads"_a);
   module.def("descend_block", descend_block, "kernel"_a, "signed_costs"_a, "scores"_a,

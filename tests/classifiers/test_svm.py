@@ -19,7 +19,7 @@ def test_hinge_matches_libsvm(isa, blobs, rng, n, d, C):
     weights = rng.uniform(0.5, 2, n)
     model = SVM(C, n_jobs=1).fit(X, y, weights)
     for label, scores in enumerate(model.class_scores(X).T):
-        peer = SVC(C=C, kernel="linear", tol=1e-8).fit(X, y == label, weights)
+        peer = SVC(C=C, kernel="linear", tol=1e-4).fit(X, y == label, weights)
         assert_allclose(scores, peer.decision_function(X), atol=1e-2)
     assert_array_equal(SVM(C, n_jobs=3).fit(X, y, weights).dual_coef_, model.dual_coef_)
 

@@ -17,3 +17,14 @@ def descend_block(
     sweeps: int,
     threads: int,
 ) -> Array: ...
+def solve_l1_problems(
+    features: Array,
+    targets: Array,
+    weights: Array,
+    allowed: Array,
+    penalties: Array,
+    models: Array,
+    logistic: bool,
+    tolerance: float,
+    threads: int,
+) -> Array: ...

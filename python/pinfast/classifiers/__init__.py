@@ -7,7 +7,9 @@ zero, whether they are held out or their label is ignored.
 """
 
 from pinfast.classifiers._base import Classifier
+from pinfast.classifiers._kfda import SparseKFDA
+from pinfast.classifiers._logistic import SparseLogisticRegression
 from pinfast.classifiers._ridge import KernelRidge
 from pinfast.classifiers._svm import SVM
 
-__all__ = ["SVM", "Classifier", "KernelRidge"]
+__all__ = ["SVM", "Classifier", "KernelRidge", "SparseKFDA", "SparseLogisticRegression"]

@@ -16,7 +16,7 @@ from pinfast.folds import assign_folds, read_folds
 from pinfast.labels import ClassWeight, label_weights, read_training_labels
 from pinfast.pairwise import cos_l1
 from pinfast.threads import thread_count
-from pinfast.vectors import Vectors, spans, to_float32
+from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, spans, to_float32
 
 KERNELS = ("linear", "cos_l1", "precomputed")
 
@@ -26,6 +26,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     Parameters
     ----------
+    alpha : float, optional
+        The strength of the penalty (`SVM` has ``C`` instead); None chooses it by cross-validation.
     kernel : {"linear", "cos_l1", "precomputed"}
         "cos_l1" is ``1 + cos_l1(x, z) / 2``. With "precomputed", ``X`` holds kernel values against
         the training rows.
@@ -53,15 +55,27 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         only enough folds to calibrate on are scored, and the other rows hold NaN.
     """
 
-    kernel: str
-    class_weight: ClassWeight
-    cv: int
-    memory_limit: float
-    random_state: Any
-    n_jobs: int | None
-
     _regularisation: ClassVar[str] = "alpha"  # the parameter's name
     _bytes_per_pair: ClassVar[int]  # of rows, when solving on a kernel matrix
+
+    def __init__(
+        self,
+        alpha: float | None = None,
+        *,
+        kernel: str = "linear",
+        class_weight: ClassWeight = None,
+        cv: int = 5,
+        memory_limit: float = DEFAULT_MEMORY_LIMIT,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.class_weight = class_weight
+        self.cv = cv
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
     @abstractmethod
     def _solver(self, training: Training) -> Solver: ...
@@ -133,8 +147,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         if folds is not None:
             self.out_of_fold_scores_ = solver.held_out_scores(value)
         solution = solver.solve(value)
+        setattr(self, f"{self._regularisation}_", solver.reported(value))
         del solver  # its matrices make room for the weights
-        setattr(self, f"{self._regularisation}_", value)
         self._keep(solution, training)
         return self
 

@@ -1,7 +1,6 @@
 """Least squares on targets of +1 and -1."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -10,9 +9,8 @@ from pinfast.arrays import Array
 from pinfast.classifiers._base import Classifier
 from pinfast.classifiers._solver import CentredKernel, Solution, Solver, Training, typical_spread
 from pinfast.classifiers._streaming import StreamingSolver
-from pinfast.labels import ClassWeight
 from pinfast.registry import saveable
-from pinfast.vectors import DEFAULT_MEMORY_LIMIT, spans
+from pinfast.vectors import spans
 
 
 @saveable
@@ -34,25 +32,6 @@ class KernelRidge(Classifier):
     """
 
     _bytes_per_pair = 12
-
-    def __init__(
-        self,
-        alpha: float | None = None,
-        *,
-        kernel: str = "linear",
-        class_weight: ClassWeight = None,
-        cv: int = 5,
-        memory_limit: float = DEFAULT_MEMORY_LIMIT,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.class_weight = class_weight
-        self.cv = cv
-        self.memory_limit = memory_limit
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
     def uses_gram(self, n_rows: int, n_features: int) -> bool:
         fits = self._bytes_per_pair * n_rows**2 <= self.memory_limit

@@ -139,6 +139,10 @@ class Solver(ABC):
     def choose(self) -> float:
         """The value whose held-out scores are best."""
 
+    def reported(self, value: float) -> float | Array:
+        """``value`` as the estimator's parameter would give it."""
+        return value
+
     def held_out_scores(self, value: float) -> Array:
         """`score_folds` as rows x classes, computed once."""
         if value not in self._scores:
