@@ -50,7 +50,7 @@ def test_fisher_worked_examples(isa):
     ("options", "q"),
     [({"penalty": "jeffreys"}, 0), ({"alpha": 0.5, "q": 0.5}, 0.5), ({"alpha": 0.5}, 1)],
 )
-@pytest.mark.parametrize("few", [10, 700], ids=["conjugate gradients", "factorised"])
+@pytest.mark.parametrize("few", [10, 1200], ids=["conjugate gradients", "factorised"])
 def test_fisher_matches_the_dense_iteration(blobs, monkeypatch, options, q, few):
     monkeypatch.setattr(_reweighting, "_FEW", few)
     X, y = blobs(80, 30, apart=0.7)

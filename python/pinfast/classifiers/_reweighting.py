@@ -3,20 +3,26 @@
 With F the kernel columns, centred under a problem's weights W, G = F^T W F and h = F^T W t, each
 round is a <- U (U G U + noise I)^-1 U h with U = diag(|a|^(1 - q/2)).
 
-While many coefficients live, U G U has few large eigenvalues, so conjugate gradients solve all
-problems together without forming G. The few survivors then finish on their own small G.
+While many coefficients live, conjugate gradients solve all problems together without forming G,
+which is close to a diagonal plus a part of low rank. The survivors finish on their own small G.
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.blas import dsymv, dtrsv
+from scipy.linalg.lapack import dpotrf
 
 from pinfast.arrays import Array
 
 _MOST_ROUNDS = 500
 _SETTLED = 1e-6  # the relative change that ends the rounds
-_FEW = 700  # coefficients, at which a factorisation beats conjugate gradients
+_FEW = 1200  # coefficients, at which a factorisation beats conjugate gradients
 _MOST_JOINT_ROUNDS = 30
-_RESIDUAL = 1e-6  # of conjugate gradients, relative to the right-hand side
+_RANK = 160  # of the part of G that the preconditioner inverts exactly
+_REDUCTION = 2e-3  # of the residual at the last round's coefficients, by conjugate gradients
+_MOST_REFINEMENTS = 6
+_TINY = 1e-300
 
 
 def reweighted_least_squares(
@@ -31,14 +37,14 @@ def reweighted_least_squares(
     # coefficient with |a|^(1 - q) reach < 1 can only shrink to zero, and is dropped at once.
     reach = np.sqrt(squares * (weights * targets**2).sum(axis=1)[:, None]) / noise[:, None]
 
-    ridge = np.maximum(1e-2 * squares.sum(axis=1) / allowed.sum(axis=1), 1e-300)
-    dual = system.solve(allowed.astype(float), ridge, right * (squares > 0))
+    ridge = np.maximum(1e-2 * squares.sum(axis=1) / allowed.sum(axis=1), _TINY)
+    dual = system.solve(allowed.astype(float), ridge, right * (squares > 0), np.zeros_like(right))
     rounds = 0
     while rounds < _MOST_JOINT_ROUNDS:
         dual *= _survives(dual, reach, q)
         if np.count_nonzero(dual, axis=1).max() <= _FEW:
             break
-        dual, rounds = system.solve(np.abs(dual) ** (1 - q / 2), noise, right), rounds + 1
+        dual, rounds = system.solve(np.abs(dual) ** (1 - q / 2), noise, right, dual), rounds + 1
     for p, row in enumerate(dual):
         live = np.flatnonzero(row)
         gram = system.gram(p, live)
@@ -54,25 +60,90 @@ def _survives(dual: Array, reach: Array, q: float) -> Array:
 def _finish(
     gram: Array, right: Array, dual: Array, reach: Array, noise: float, q: float, rounds: int
 ) -> Array:
+    """One problem's remaining rounds.
+
+    The system changes slowly, so its last factorisation goes on serving as a preconditioner.
+    """
     result, live = np.zeros(len(dual)), np.arange(len(dual))
+    stale: _Factorisation | None = None
     for _ in range(rounds, _MOST_ROUNDS):
-        if not len(live):
-            break
-        scales = np.abs(dual) ** (1 - q / 2)
-        matrix = gram * scales * scales[:, None]
-        matrix.flat[:: len(live) + 1] += noise
-        _, solved, failed = dposv(matrix.T, scales * right, lower=True, overwrite_a=True)
-        if failed:
-            raise ValueError("alpha is too small for the scale of this kernel; raise it")
-        previous, dual = dual, scales * solved
+        previous = dual
+        moved = None if stale is None else stale.refine(dual, right)
+        if moved is None:
+            kept = dual != 0
+            if not kept.any():
+                break
+            if not kept.all():
+                live, previous, right, reach = live[kept], dual[kept], right[kept], reach[kept]
+                gram = gram[kept][:, kept]
+            fresh = _Factorisation(gram, previous, noise, q)
+            moved = fresh.scales * fresh.solve(fresh.scales * right)
+            stale = fresh if len(live) > _FEW // 8 else None
+        dual = moved * _survives(moved, reach, q)
         if np.linalg.norm(dual - previous) < _SETTLED * np.linalg.norm(previous):
             break
-        kept = _survives(dual, reach, q)
-        if not kept.all():
-            live, dual, right, reach = live[kept], dual[kept], right[kept], reach[kept]
-            gram = gram[kept][:, kept]
     result[live] = dual
     return result
+
+
+class _Factorisation:
+    """The Cholesky factor of U G U + noise I at some coefficients."""
+
+    def __init__(self, gram: Array, dual: Array, noise: float, q: float) -> None:
+        self.gram, self.noise, self.power = gram, noise, 1 - q / 2
+        self.scales = np.abs(dual) ** self.power
+        matrix = gram * self.scales
+        matrix *= self.scales[:, None]
+        matrix.flat[:: len(dual) + 1] += noise
+        self.diagonal = matrix.diagonal().copy()
+        self.factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+        if failed:
+            raise ValueError("alpha is too small for the scale of this kernel; raise it")
+
+    def solve(self, values: Array) -> Array:
+        return dtrsv(self.factor, dtrsv(self.factor, values, lower=True), lower=True, trans=1)
+
+    def refine(self, dual: Array, right: Array) -> Array | None:
+        """The round after ``dual``, or None if a few steps do not find it."""
+        scales = np.abs(dual) ** self.power
+        diagonal = self.gram.diagonal() * scales**2 + self.noise
+        rescale = np.sqrt(self.diagonal / diagonal) * (scales > 0)
+
+        def apply(values: Array) -> Array:
+            return scales * dsymv(1.0, self.gram.T, scales * values) + self.noise * values
+
+        start = np.divide(dual, scales, out=np.zeros_like(dual), where=scales > 0)
+        change, done = _conjugate_gradients(
+            apply,
+            lambda values: rescale * self.solve(rescale * values),
+            scales * right - apply(start),
+            _MOST_REFINEMENTS,
+        )
+        return scales * (start + change) if done else None
+
+
+def _conjugate_gradients(
+    apply: Callable[[Array], Array],
+    precondition: Callable[[Array], Array],
+    residual: Array,
+    most_steps: int,
+    reduction: float = _REDUCTION,
+) -> tuple[Array, bool]:
+    """Solve ``apply(x) = residual`` along the last axis, and say whether that succeeded."""
+    solution, direction = np.zeros_like(residual), precondition(residual)
+    squares = np.vecdot(residual, direction)[..., None]
+    enough = reduction**2 * squares
+    for _ in range(most_steps):
+        image = apply(direction)
+        step = squares / (np.vecdot(direction, image)[..., None] + _TINY)
+        solution += step * direction
+        residual = residual - step * image
+        descent = precondition(residual)
+        previous, squares = squares, np.vecdot(residual, descent)[..., None]
+        if (squares <= enough).all():
+            return solution, True
+        direction = descent + squares / (previous + _TINY) * direction
+    return solution, False
 
 
 class _System:
@@ -82,6 +153,12 @@ class _System:
         self.features, self.weights = features, weights
         self.totals = weights.sum(axis=1, keepdims=True)
         self.means = weights @ features.T / self.totals
+        # Two steps of subspace iteration find the leading directions well enough.
+        basis = features[:: -(-len(features) // _RANK)].T
+        for _ in range(2):
+            basis = np.linalg.qr(features.T @ basis)[0]
+        self.head = features @ basis
+        self.tail = np.maximum(np.vecdot(features, features) - np.vecdot(self.head, self.head), 0)
 
     def column_squares(self) -> Array:
         return np.maximum(
@@ -98,26 +175,33 @@ class _System:
         centred *= np.sqrt(self.weights[problem])
         return centred @ centred.T
 
-    def solve(self, scales: Array, ridge: Array, right: Array) -> Array:
-        """U (U G U + ridge I)^-1 U right, by conjugate gradients."""
-        residual = scales * right
-        solution, direction = np.zeros_like(residual), residual.copy()
-        squares = np.vecdot(residual, residual)
-        enough = _RESIDUAL**2 * squares
-        for _ in range(10 * len(self.features)):
-            moving = squares > enough
-            if not moving.any():
-                break
-            dual = scales * direction
+    def solve(self, scales: Array, ridge: Array, right: Array, start: Array) -> Array:
+        """U (U G U + ridge I)^-1 U right, by preconditioned conjugate gradients from ``start``."""
+
+        def apply(values: Array) -> Array:
+            dual = scales * values
             fitted = dual @ self.features - np.vecdot(dual, self.means)[:, None]
-            image = scales * self.transposed(fitted) + ridge[:, None] * direction
-            step = _ratio(squares, np.vecdot(direction, image), moving)
-            solution += step * direction
-            residual -= step * image
-            previous, squares = squares, np.vecdot(residual, residual)
-            direction = residual + _ratio(squares, previous, moving) * direction
-        return scales * solution
+            return scales * self.transposed(fitted) + ridge[:, None] * values
 
+        solution = np.divide(start, scales, out=np.zeros_like(start), where=scales > 0)
+        change, _ = _conjugate_gradients(
+            apply,
+            self._preconditioner(scales, ridge),
+            scales * right - apply(solution),
+            len(self.features),
+            _REDUCTION if start.any() else _REDUCTION**2,
+        )
+        return scales * (solution + change)
 
-def _ratio(above: Array, below: Array, where: Array) -> Array:
-    return np.divide(above, below, out=np.zeros_like(above), where=where)[:, None]
+    def _preconditioner(self, scales: Array, ridge: Array) -> Callable[[Array], Array]:
+        """The inverse, by Woodbury's identity, if G were ``head @ head.T + diag(tail)``."""
+        sizes = scales * np.sqrt(self.totals / np.count_nonzero(self.weights, axis=1)[:, None])
+        diagonal = sizes**2 * self.tail + ridge[:, None]
+        factors = (self.head * row[:, None] for row in sizes / np.sqrt(diagonal))
+        cores = np.linalg.inv([np.eye(f.shape[1]) + f.T @ f for f in factors])
+
+        def precondition(values: Array) -> Array:
+            inner = cores @ ((values * sizes / diagonal) @ self.head)[..., None]
+            return (values - sizes * (inner[..., 0] @ self.head.T)) / diagonal
+
+        return precondition
