@@ -6,59 +6,75 @@ from typing import Any
 from pinfast.classifiers import SVM, KernelRidge
 from pinfast.descriptors import COL, ORH
 from pinfast.encoding import FisherEncoder, ImageEncoder
+from pinfast.encoding._pyramid import PyramidLike
 
 DEFAULT = "balanced"
 
+_FULL_PYRAMID = (1, 2, (3, 1))
 
-def _balanced() -> dict[str, Any]:
-    orh = ORH(16, 4, 6, root=True, smoothing=1 / 24, min_pixels=160_000, max_pixels=160_000)
-    col = COL(16, 4, 4, min_pixels=50_000, max_pixels=50_000)
-    common: dict[str, Any] = {
-        "position": 1.0,
-        "normalize": "component",
-        "cutoff": 1e-4,
-        "max_iter": 20,
-    }
-    return {
-        "sources": {
-            "orh": ImageEncoder(orh, FisherEncoder(256, 62, pyramid=(1, 2, (3, 1)), **common)),
-            "col": ImageEncoder(col, FisherEncoder(128, 46, **common)),
-        },
-        "classifier": KernelRidge(),
-    }
+
+def _orh(patch_size: int, n_scales: int, pixels: int) -> ORH:
+    """Every image is brought to one area, so a patch covers the same share of each."""
+    return ORH(
+        patch_size,
+        4,
+        n_scales,
+        root=True,
+        smoothing=1 / 48,
+        min_contrast=0.002,
+        min_pixels=pixels,
+        max_pixels=pixels,
+    )
+
+
+def _col(n_scales: int, pixels: int) -> COL:
+    return COL(16, 4, n_scales, min_pixels=pixels, max_pixels=pixels)
+
+
+def _source(
+    extractor: ORH | COL, n_components: int, width: int, pyramid: PyramidLike
+) -> ImageEncoder:
+    """``width`` counts the appended position, and is fastest as a multiple of 16."""
+    encoder = FisherEncoder(
+        n_components,
+        width - 2,
+        position=1.0,
+        pyramid=pyramid,
+        even_grids=True,
+        normalize="component",
+        cutoff=1e-3,
+        max_iter=20,
+        variance_floor=1e-2,
+    )
+    return ImageEncoder(extractor, encoder, max_images=300)
 
 
 def _fast() -> dict[str, Any]:
-    orh = ORH(16, 4, 4, root=True, smoothing=1 / 24, min_pixels=70_000, max_pixels=70_000)
-    col = COL(16, 4, 3, min_pixels=20_000, max_pixels=20_000)
-    common: dict[str, Any] = {
-        "position": 1.0,
-        "normalize": "component",
-        "cutoff": 1e-3,
-        "max_iter": 15,
+    sources = {
+        "orh": _source(_orh(16, 4, 70_000), 96, 48, (1, 2)),
+        "col": _source(_col(3, 20_000), 48, 32, (1, 2)),
     }
-    return {
-        "sources": {
-            "orh": ImageEncoder(orh, FisherEncoder(96, 46, pyramid=(2,), **common)),
-            "col": ImageEncoder(col, FisherEncoder(48, 30, **common)),
-        },
-        "classifier": KernelRidge(),
+    return {"sources": sources, "classifier": KernelRidge()}
+
+
+def _balanced() -> dict[str, Any]:
+    sources = {
+        "orh": _source(_orh(24, 5, 160_000), 224, 64, _FULL_PYRAMID),
+        "col": _source(_col(4, 50_000), 112, 32, _FULL_PYRAMID),
     }
+    return {"sources": sources, "classifier": KernelRidge()}
 
 
 def _pinview() -> dict[str, Any]:
     """The report's settings for VOC: five patch sizes at half overlap, and the cosL1 kernel."""
     sizes = (32, 44, 64, 92, 128)
-    return {
-        "sources": {
-            name: ImageEncoder(
-                extractor(sizes, 16, max_pixels=250_000), FisherEncoder(128, 64, normalize="l1")
-            )
-            for name, extractor in (("orh", ORH), ("col", COL))
-        },
-        "classifier": SVM(kernel="cos_l1"),
-        "n_folds": 5,
+    sources = {
+        name: ImageEncoder(
+            extractor(sizes, 16, max_pixels=250_000), FisherEncoder(128, 64, normalize="l1")
+        )
+        for name, extractor in (("orh", ORH), ("col", COL))
     }
+    return {"sources": sources, "classifier": SVM(kernel="cos_l1"), "n_folds": 5}
 
 
 _PRESETS: dict[str, Callable[[], dict[str, Any]]] = {

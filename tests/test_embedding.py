@@ -1,0 +1,125 @@
+"""Living inside another program: forks, threads, interrupts and global state."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_limits
+
+from pinfast import _core
+from pinfast.threads import map_in_order, thread_count
+from tests.categorizer.scenes import scenes, small_model
+
+PRELUDE = """
+import os, signal, threading, time
+import numpy as np
+from pinfast.encoding import DiagonalGMM, fisher_vector
+rng = np.random.default_rng(0)
+gmm = DiagonalGMM.from_parameters(np.full(64, 1 / 64), rng.normal(size=(64, 16)), np.ones((64, 16)))
+X = rng.normal(size=(9000, 16))
+"""
+
+
+def run(script, **environment):
+    result = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(script)],
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def test_a_forked_child_can_use_threads():
+    script = """
+    expected = fisher_vector(X, gmm, n_jobs=2)
+    for _ in range(5):
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            os._exit(0 if (fisher_vector(X, gmm, n_jobs=2) == expected).all() else 1)
+        print(os.waitpid(child, 0)[1], end="", flush=True)
+        fisher_vector(X, gmm, n_jobs=2)
+    """
+    assert run(PRELUDE + textwrap.dedent(script)) == "00000"
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_an_interrupt_ends_a_long_kernel(n_jobs):
+    """The call would take many minutes, and a Python thread can signal only if the GIL is free."""
+    script = f"""
+    from pinfast.pairwise import cos_l1
+    rows = np.broadcast_to(rng.random(4096, np.float32), (20_000, 4096)).copy()
+    threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        cos_l1(rows, rows[1:], n_jobs={n_jobs})
+    except KeyboardInterrupt:
+        print("interrupted", signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+    """
+    prelude = PRELUDE + "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    assert run(prelude + textwrap.dedent(script), PINFAST_ISA="baseline") == "interrupted True"
+
+
+def test_an_error_in_a_parallel_region_is_an_exception():
+    rows = _core.descriptors.array_rows(np.zeros((5000, 1), np.float32))
+    mixture = _core.encoding.Mixture(np.ones(1), np.zeros((1, 1)), np.ones((1, 1)))
+    codes = np.arange(5001), np.full(5000, 7), np.ones(5000)
+    with pytest.raises(ValueError, match="does not exist"):
+        _core.encoding.moments(rows, mixture, 1e-6, codes, None, None, 1, 3)
+
+
+def test_python_threads_share_one_model():
+    images, y = scenes(18, seed=0)
+    model = small_model().fit(images, y)
+    expected = model.p_values(images)
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(model.p_values, [images] * 8):
+            assert_array_equal(found, expected)
+
+
+def test_thread_limits_are_obeyed():
+    count = "from pinfast.threads import thread_count; print(thread_count(None), thread_count(3))"
+    assert (
+        run(f"import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); {count}") == "1 3"
+    )
+    assert run(count, LOKY_MAX_CPU_COUNT="1") == "1 3"  # joblib reads a quota the same way
+    assert run(count, OMP_NUM_THREADS="1") == "1 3"
+    with threadpool_limits(1):
+        assert thread_count(None) == 1
+    with pytest.raises(ValueError, match="n_jobs"):
+        thread_count(0)
+
+
+def test_the_map_keeps_order_and_gives_a_lone_item_every_thread():
+    assert list(map_in_order(lambda item, threads: (item, threads), range(50), 3)) == [
+        (i, 1) for i in range(50)
+    ]
+    assert list(map_in_order(lambda item, threads: threads, [0], 3)) == [3]
+
+
+def test_importing_changes_no_global_state():
+    script = """
+    import logging, random, signal
+    import numpy as np, scipy.linalg, sklearn.svm, threadpoolctl
+    from PIL import Image
+
+    def state():
+        return (
+            random.getstate(), np.random.get_state()[1].tolist(), np.geterr(),
+            list(logging.root.handlers), signal.getsignal(signal.SIGINT), Image.MAX_IMAGE_PIXELS,
+            float(np.float32(1e-40) * np.float32(2)),  # zero if denormals are flushed
+            {pool["num_threads"] for pool in threadpoolctl.threadpool_info()},
+        )
+
+    before = state()
+    import pinfast
+    pinfast.Categorizer
+    print(state() == before)
+    """
+    assert run(script) == "True"
