@@ -37,7 +37,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.indicator)
 
-    def take(self, rows: Array | slice) -> "Labels":
+    def take(self, rows: Array | list[int] | slice) -> "Labels":
         """The labels of some rows, under the same list of classes."""
         indices = None if self.indices is None else self.indices[rows]
         return replace(self, indicator=self.indicator[rows], indices=indices)

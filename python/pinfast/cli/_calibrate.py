@@ -1,0 +1,51 @@
+"""``pinfast calibrate``"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pinfast.cli._console import progress_display
+from pinfast.cli._inputs import check_output, load_categorizer
+from pinfast.cli._labelled import VALIDATION_SPLITS, read_held_out
+from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat
+from pinfast.cli._output import Format, print_results
+from pinfast.cli._skipped import Skipped
+
+# Not the test split, on which coverage would then look right whatever the model.
+_SPLITS = ("calibration", "calib", "cal", *VALIDATION_SPLITS)
+
+
+def calibrate(
+    model_file: ModelFile,
+    data: Data,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write a new model, instead of updating MODEL."
+        ),
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Of DATA with splits; by default calibration, or val."),
+    ] = None,
+    maps: Maps = None,
+    jobs: Jobs = None,
+    form: OutputFormat = Format.TABLE,
+) -> None:
+    """Make a model's sets exact, with images that it has not seen.
+
+    The sets of `predict --alpha` then keep their promise on images like these. Labels and
+    probabilities do not change.
+    """
+    model = load_categorizer(model_file, jobs)
+    samples, labels, split = read_held_out(model, data, split, _SPLITS, maps)
+    output = output or model_file
+    check_output(output, data, maps, samples=samples)
+    skipped = Skipped(len(samples))
+    with progress_display() as progress:
+        rows = skipped.readable(samples, jobs, progress)
+        model.calibrate([samples[row] for row in rows], labels.take(rows), progress=progress)
+    model.set_params(n_jobs=None).save(output)
+    print_results({"model": str(output), "split": split, "calibration_images": len(rows)}, [], form)
+    skipped.exit_if_any()

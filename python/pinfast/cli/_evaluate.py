@@ -1,0 +1,43 @@
+"""``pinfast evaluate``"""
+
+from typing import Annotated
+
+import typer
+
+from pinfast.cli._console import progress_display
+from pinfast.cli._inputs import load_categorizer
+from pinfast.cli._labelled import TEST_SPLITS, VALIDATION_SPLITS, read_held_out
+from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat, error_rate
+from pinfast.cli._output import Format, print_results
+from pinfast.cli._skipped import Skipped
+
+
+def evaluate(
+    model_file: ModelFile,
+    data: Data,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Of DATA with splits; by default test, or else val."),
+    ] = None,
+    alpha: Annotated[
+        float,
+        typer.Option(metavar="RATE", callback=error_rate, help="How often a set may miss."),
+    ] = 0.1,
+    maps: Maps = None,
+    jobs: Jobs = None,
+    form: OutputFormat = Format.TABLE,
+) -> None:
+    """Measure a model on labelled images that it has not seen."""
+    from pinfast.report import Evaluation
+
+    model = load_categorizer(model_file, jobs)
+    samples, labels, split = read_held_out(
+        model, data, split, TEST_SPLITS + VALIDATION_SPLITS, maps
+    )
+    skipped = Skipped(len(samples))
+    with progress_display() as progress:
+        assessment = model.assess(samples, progress=progress, on_error=skipped.add)
+    evaluation = Evaluation(assessment, labels, [sample.name for sample in samples], alpha)
+    summary = {"split": split, **evaluation.summary()}
+    print_results(summary, [evaluation.per_class(), evaluation.rejection()], form)
+    skipped.exit_if_any()

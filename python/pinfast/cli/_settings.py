@@ -1,0 +1,63 @@
+"""From the names on the command line to the parameters of a `Categorizer`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from pinfast.cli._inputs import holds_descriptors
+
+if TYPE_CHECKING:
+    from pinfast.images import Sample
+
+# Each name of --saliency, as a class of `pinfast.saliency` and its arguments.
+SALIENCY: dict[str, tuple[str, dict[str, Any]]] = {
+    "uniform": ("Uniform", {}),
+    "center": ("CenteredGaussian", {}),
+    "itti-koch": ("IttiKoch", {}),
+    "smoothed-itti-koch": ("IttiKoch", {"smoothing": 0.08}),
+    "boxes": ("SoftBoxes", {}),
+}
+if TYPE_CHECKING:
+    SaliencyName = str
+else:
+    SaliencyName = StrEnum("SaliencyName", {name: name for name in SALIENCY})
+
+_MOST_COMPONENTS, _DESCRIPTORS_PER_COMPONENT = 64, 100
+
+
+def saliency_named(name: str, samples: Sequence[Sample]) -> Any:
+    from pinfast import saliency
+
+    if name == "boxes" and any(sample.regions is None for sample in samples):
+        raise ValueError("--saliency boxes needs the objects' boxes, which a VOC folder has")
+    kind, arguments = SALIENCY[name]
+    return getattr(saliency, kind)(**arguments)
+
+
+def descriptor_settings(samples: Sequence[Sample]) -> dict[str, Any]:
+    """What a preset must change if the files hold the user's own descriptors; else nothing.
+
+    Each file's mean is one source and, if the files hold sets, their Fisher vector is another.
+    """
+    import numpy as np
+
+    from pinfast.descriptors import Precomputed
+    from pinfast.encoding import FisherEncoder, ImageEncoder, MeanEncoder
+
+    arrays = [sample.name for sample in samples if holds_descriptors(sample)]
+    if not arrays:
+        return {}
+    if len(arrays) < len(samples):
+        raise ValueError(f"give either images or .npy files such as {arrays[0]}, not both")
+    shapes = [np.atleast_2d(np.load(name, mmap_mode="r")).shape for name in arrays]
+    for name, shape in zip(arrays, shapes, strict=True):
+        if shape[1] != shapes[0][1]:
+            raise ValueError(f"{name} has {shape[1]} columns, but {arrays[0]} has {shapes[0][1]}")
+    sources = {"mean": ImageEncoder(Precomputed(), MeanEncoder())}
+    if any(rows > 1 for rows, _ in shapes):
+        enough_for = sum(rows for rows, _ in shapes) // _DESCRIPTORS_PER_COMPONENT
+        components = max(1, min(_MOST_COMPONENTS, enough_for))
+        sources["fisher"] = ImageEncoder(Precomputed(), FisherEncoder(components))
+    return {"sources": sources, "saliency": None, "mirror": False}

@@ -1,0 +1,133 @@
+"""``pinfast train``"""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pinfast.cli._console import progress_display
+from pinfast.cli._inputs import check_output, holds_descriptors, with_maps
+from pinfast.cli._labelled import listed
+from pinfast.cli._options import DEFAULT_SEED, Data, Jobs, Maps, OutputFormat, Seed, byte_count
+from pinfast.cli._output import Format, print_results
+from pinfast.cli._settings import SaliencyName, descriptor_settings, saliency_named
+from pinfast.cli._skipped import Skipped
+
+if TYPE_CHECKING:
+    from pinfast.datasets import Dataset
+    from pinfast.images import Sample
+    from pinfast.labels import Labels
+
+_SUSPECTS = 10
+
+
+class ClassWeight(StrEnum):
+    BALANCED = "balanced"
+
+
+def train(
+    data: Data,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+    ],
+    preset: Annotated[
+        str, typer.Option(metavar="NAME", help="Such as fast, balanced or pinview.")
+    ] = "balanced",
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of DATA with splits; by default, train.")
+    ] = None,
+    saliency: Annotated[
+        SaliencyName | None, typer.Option(help="Which parts of an image count most.")
+    ] = None,
+    maps: Maps = None,
+    class_weight: Annotated[
+        ClassWeight | None, typer.Option(help="Make small classes count as much as large ones.")
+    ] = None,
+    cache_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", file_okay=False, help="Where to keep vectors on disk."),
+    ] = None,
+    memory_limit: Annotated[
+        int | None,
+        typer.Option(
+            metavar="SIZE", parser=byte_count, help="Such as 4GB. Vectors beyond it go to disk."
+        ),
+    ] = None,
+    seed: Seed = DEFAULT_SEED,
+    jobs: Jobs = None,
+    form: OutputFormat = Format.TABLE,
+) -> None:
+    """Train a model on labelled images.
+
+    It ends with the accuracy on images that were held out in turn, and with the files most likely
+    mislabelled. The paths may also be .npy files of your own descriptors.
+    """
+    from pinfast.categorizer import Categorizer
+    from pinfast.datasets import read_dataset
+    from pinfast.report import Evaluation
+
+    chosen = {"class_weight": class_weight and class_weight.value, "memory_limit": memory_limit}
+    model = Categorizer.from_preset(preset, random_state=seed, n_jobs=jobs, cache_dir=cache_dir)
+    model.set_params(**{name: value for name, value in chosen.items() if value is not None})
+    dataset = read_dataset(data, split)
+    samples = with_maps(dataset.samples, maps, needed=maps is not None)
+    check_output(output, data, maps, samples=samples)
+    model.set_params(**_weighting(saliency, samples))
+
+    skipped = Skipped(len(samples))
+    with progress_display() as progress:
+        rows = skipped.readable(samples, jobs, progress)
+        samples, labels = [samples[row] for row in rows], _learnable(dataset, rows)
+        groups = None if dataset.groups is None else dataset.groups[rows]
+        model.set_params(**descriptor_settings(samples))
+        model.fit(samples, labels, groups=groups, progress=progress)
+    model.set_params(n_jobs=None, cache_dir=None).save(output)  # those suit only this machine
+
+    evaluation = Evaluation(model.out_of_fold_, labels, [sample.name for sample in samples])
+    summary = {
+        "model": str(output),
+        "preset": preset,
+        "split": dataset.split,
+        "images": len(samples),
+        "classes": len(labels.classes),
+        **{f"out_of_fold_{key}": value for key, value in evaluation.accuracy().items()},
+    }
+    suspects = replace(
+        evaluation.mistakes(_SUSPECTS), name="mislabelled", title="Most likely mislabelled"
+    )
+    print_results(summary, [suspects], form)
+    skipped.exit_if_any()
+
+
+def _weighting(name: str | None, samples: list[Sample]) -> dict[str, Any]:
+    """The user's saliency, which replaces the preset's."""
+    has_maps = any(sample.saliency_map is not None for sample in samples)
+    if name is None and not has_maps:
+        return {}
+    if name is not None and has_maps:
+        raise ValueError("choose either --saliency or maps of your own, not both")
+    if holds_descriptors(samples[0]):
+        raise ValueError("saliency needs images; .npy descriptors have no positions to weight")
+    return {"saliency": None if name is None else saliency_named(name, samples)}
+
+
+def _learnable(dataset: Dataset, rows: list[int]) -> Labels:
+    """The labels of ``rows``, without any class that has no image with it or none without it."""
+    from pinfast.labels import read_labels
+
+    y = dataset.y[rows]
+    indicator = read_labels(y, dataset.classes).indicator
+    learnable = (indicator == 1).any(axis=0) & (indicator == 0).any(axis=0)
+    kept = [name for name, keep in zip(dataset.classes, learnable, strict=True) if keep]
+    if not kept:
+        raise ValueError("all the images have the same label; training needs at least two classes")
+    if lost := sorted(set(dataset.classes) - set(kept)):
+        warnings.warn(
+            f"left out {listed(lost)}: a class needs images with and without it", stacklevel=1
+        )
+    return read_labels(y[:, learnable] if dataset.multilabel else y, kept)

@@ -1,0 +1,9 @@
+"""How well a model does on labelled images.
+
+`_evaluation` works out the figures and tables once, for the terminal and for `_page`, which lays
+them out as one self-contained HTML page.
+"""
+
+from pinfast.report._evaluation import Evaluation
+
+__all__ = ["Evaluation"]
