@@ -8,5 +8,6 @@ everything that then follows from the fused scores of some images.
 
 from pinfast.categorizer._assessment import Assessment
 from pinfast.categorizer._estimator import Categorizer
+from pinfast.categorizer._features import Features
 
-__all__ = ["Assessment", "Categorizer"]
+__all__ = ["Assessment", "Categorizer", "Features"]

@@ -10,6 +10,7 @@ import typer
 from pinfast.cli._calibrate import calibrate
 from pinfast.cli._console import tell
 from pinfast.cli._demo import demo
+from pinfast.cli._encode import encode
 from pinfast.cli._evaluate import evaluate
 from pinfast.cli._info import info
 from pinfast.cli._predict import predict
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # Rich's help would double the start-up time
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (demo, train, predict, evaluate, calibrate, info):
+for _command in (demo, train, predict, evaluate, calibrate, encode, info):
     app.command()(_command)
 
 

@@ -1,11 +1,12 @@
 """``pinfast evaluate``"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pinfast.cli._console import progress_display
-from pinfast.cli._inputs import load_categorizer
+from pinfast.cli._inputs import check_output, load_categorizer
 from pinfast.cli._labelled import TEST_SPLITS, VALIDATION_SPLITS, read_held_out
 from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat, error_rate
 from pinfast.cli._output import Format, print_results
@@ -23,21 +24,31 @@ def evaluate(
         float,
         typer.Option(metavar="RATE", callback=error_rate, help="How often a set may miss."),
     ] = 0.1,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write a page with confusions and the mistakes."),
+    ] = None,
     maps: Maps = None,
     jobs: Jobs = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
     """Measure a model on labelled images that it has not seen."""
-    from pinfast.report import Evaluation
+    from pinfast.report import Evaluation, html_page
 
     model = load_categorizer(model_file, jobs)
     samples, labels, split = read_held_out(
         model, data, split, TEST_SPLITS + VALIDATION_SPLITS, maps
     )
+    if html is not None:
+        check_output(html, model_file, data, maps, samples=samples)
     skipped = Skipped(len(samples))
     with progress_display() as progress:
         assessment = model.assess(samples, progress=progress, on_error=skipped.add)
     evaluation = Evaluation(assessment, labels, [sample.name for sample in samples], alpha)
     summary = {"split": split, **evaluation.summary()}
+    if html is not None:
+        title = f"{model_file.name} on {data.absolute().name}" + (f" ({split})" if split else "")
+        html.write_text(html_page(evaluation, title), encoding="utf-8")
+        summary["report"] = str(html)
     print_results(summary, [evaluation.per_class(), evaluation.rejection()], form)
     skipped.exit_if_any()

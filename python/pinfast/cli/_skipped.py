@@ -37,7 +37,7 @@ class Skipped:
         """The positions of the samples whose files can be read, for work that cannot skip any."""
         from pinfast.threads import map_in_order
 
-        problems = map_in_order(_problem, samples, jobs)
+        problems = map_in_order(problem_with, samples, jobs)
         kept = []
         for row, problem in enumerate(reported(problems, "checking files", len(samples), progress)):
             if problem is None:
@@ -52,7 +52,7 @@ class Skipped:
             raise typer.Exit(_INCOMPLETE)
 
 
-def _problem(sample: Sample, threads: int) -> ValueError | None:
+def problem_with(sample: Sample, threads: int) -> ValueError | None:
     from pinfast.descriptors import Precomputed
     from pinfast.images import image_shape
     from pinfast.saliency import supplied_map

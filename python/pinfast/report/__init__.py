@@ -5,5 +5,6 @@ them out as one self-contained HTML page.
 """
 
 from pinfast.report._evaluation import Evaluation
+from pinfast.report._page import html_page
 
-__all__ = ["Evaluation"]
+__all__ = ["Evaluation", "html_page"]

@@ -1,0 +1,175 @@
+"""``pinfast encode``"""
+
+from __future__ import annotations
+
+import csv
+import hashlib
+import os
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pinfast.cli._console import progress_display, tell
+from pinfast.cli._inputs import check_output, with_maps
+from pinfast.cli._options import DEFAULT_SEED, Jobs, Maps, OutputFormat, Seed
+from pinfast.cli._output import Format, print_results
+from pinfast.cli._skipped import Skipped
+from pinfast.cli._vocabulary import learn_vocabulary, load_features
+from pinfast.progress import reported
+from pinfast.tables import Value, csv_cell
+
+if TYPE_CHECKING:
+    from pinfast.arrays import Array
+    from pinfast.categorizer import Features
+    from pinfast.images import Sample
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+def encode(
+    model: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL",
+            help="A model file, or a preset's name to learn a vocabulary from the images.",
+        ),
+    ],
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="DATA|IMAGES...", help="One data set, or files and folders."),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT.npy", help="The array to write.")
+    ],
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of DATA with splits; by default, train.")
+    ] = None,
+    half: Annotated[bool, typer.Option("--half", help="Write float16, not float32.")] = False,
+    restart: Annotated[bool, typer.Option("--restart", help="Discard unfinished work.")] = False,
+    maps: Maps = None,
+    seed: Seed = DEFAULT_SEED,
+    jobs: Jobs = None,
+    form: OutputFormat = Format.TABLE,
+) -> None:
+    """Write one vector an image, for use in other programs.
+
+    OUT.index.csv names the image in each row. After an interruption, the same command goes on
+    where it stopped.
+    """
+    from pinfast import presets
+    from pinfast.threads import map_in_order
+    from pinfast.vector_file import OtherJobError, VectorFile, working_files
+
+    output = output if output.suffix.lower() == ".npy" else Path(f"{output}.npy")
+    index = output.with_suffix(".index.csv")
+    learns = model in presets.NAMES and not Path(model).is_file()
+    source = output.with_suffix(".vocabulary.pinfast") if learns else Path(model)
+    samples, labels, split = _read(inputs, split)
+    features = None if learns else load_features(source)
+    samples = with_maps(samples, maps, features.needs_supplied_maps if features else bool(maps))
+    for path in (output, index, *working_files(output), *([source] if learns else [])):
+        check_output(path, *inputs, maps, None if learns else source, samples=samples)
+
+    skipped = Skipped(len(samples))
+    with progress_display() as progress:
+        if features is None:
+            if restart or not all(path.exists() for path in (source, *working_files(output))):
+                learn_vocabulary(model, samples, source, seed, jobs, progress)
+            features = load_features(source)
+        job = {
+            "model": _file_digest(source),
+            "preset or seed": f"{model} {seed}" if learns else "",
+            "list of images": _list_digest(samples),
+            "set of maps": str(maps and maps.resolve()),
+        }
+        try:
+            vectors = VectorFile(
+                output, job, "float16" if half else "float32", len(samples), restart
+            )
+        except OtherJobError as error:
+            raise ValueError(f"{error}; choose another output, or add --restart") from error
+        with vectors:
+            if resumed := vectors.done:
+                tell("resuming", f"{resumed:,} of {len(samples):,} images were done already")
+            for position, reason in vectors.skipped.items():
+                skipped.add(samples[position], reason)
+            rest = samples[resumed:]
+            results = map_in_order(partial(_vector, replace(features, mirror=False)), rest, jobs)
+            results = reported(results, "encoding", len(rest), progress)
+            for sample, result in zip(rest, results, strict=True):
+                if isinstance(result, ValueError):
+                    vectors.skip(str(result))
+                    skipped.add(sample, result)
+                else:
+                    vectors.append(result)
+            kept = [position for position in range(len(samples)) if position not in vectors.skipped]
+            _write_index(index, samples, labels, kept)
+            vectors.finish()
+
+    summary = {
+        "vectors": str(output),
+        "index": str(index),
+        "vocabulary": str(source) if learns else None,
+        "split": split,
+        "images": vectors.n_rows,
+        "vector_length": vectors.width,
+    }
+    print_results(summary, [], form)
+    skipped.exit_if_any()
+
+
+def _read(inputs: list[Path], split: str | None) -> tuple[list[Sample], list[Value], str | None]:
+    """The samples and, if they are a data set, their labels and split."""
+    from pinfast.datasets import find_images, list_splits, read_dataset
+    from pinfast.images import Sample
+
+    first, lone = inputs[0], len(inputs) == 1
+    if split is not None and not lone:
+        raise ValueError("--split needs one data set, not several files or folders")
+    is_table = first.suffix.lower() in _TABLE_SUFFIXES and not first.is_dir()
+    if not (lone and (split or is_table or (first.is_dir() and list_splits(first)))):
+        paths = find_images(inputs)
+        if not lone or any(first in (path, path.parent) for path in paths):  # no class folders
+            return [Sample(path) for path in paths], [], None
+    dataset = read_dataset(first, split)
+    labels = dataset.y.tolist()
+    if dataset.multilabel:
+        labels = [[dataset.classes[i] for i in (row == 1).nonzero()[0]] for row in dataset.y]
+    return dataset.samples, labels, dataset.split
+
+
+def _vector(features: Features, sample: Sample, threads: int) -> Array | ValueError:
+    """The vectors of all the channels, end to end."""
+    import numpy as np
+
+    try:
+        return np.concatenate(features.encode(sample, threads), axis=None)
+    except ValueError as error:
+        return error
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _list_digest(samples: list[Sample]) -> str:
+    digest = hashlib.sha256()
+    for sample in samples:
+        digest.update(os.fsencode(Path(sample.name).absolute()) + b"\0")
+    return digest.hexdigest()
+
+
+def _write_index(path: Path, samples: list[Sample], labels: list[Value], kept: list[int]) -> None:
+    """The paths are absolute, so that they can be exact and yet never start a formula."""
+    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["row", "path", "label"] if labels else ["row", "path"])
+        for row, position in enumerate(kept):
+            label = [csv_cell(labels[position])] if labels else []
+            writer.writerow([row, Path(samples[position].name).absolute(), *label])
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,116 @@
+"""An evaluation as one HTML page that needs no other file.
+
+The page is built as a tree of elements, so names can only ever become text.
+"""
+
+import base64
+import io
+from dataclasses import replace
+from importlib.resources import files
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import numpy as np
+from PIL import Image
+
+from pinfast.images import ImageError, load_picture
+from pinfast.report._evaluation import Evaluation
+from pinfast.tables import Row, Share, Table, heading, is_missing, is_numeric, printable, readable
+
+_MISTAKES, _CONFUSIONS, _THUMBNAIL_SIDE = 24, 15, 256
+_ALPHAS = (0.05, 0.1, 0.2)
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+_NOTES = {
+    "mistakes": "Look at these first: often it is the label that is wrong.",
+    "confusions": "A class that was missed, and the one named in its place.",
+    "coverage": "Well below the promise, these images differ from those that calibrated the model.",
+    "rejection": "What you gain by passing the doubtful images to a person.",
+    "per_class": "The weakest first. The promise of coverage is for all classes together.",
+}
+
+
+def html_page(evaluation: Evaluation, title: str) -> str:
+    """The figures, the most confident mistakes with thumbnails, and the tables."""
+    page = Element("html", lang="en")
+    head, body = _add(page, "head"), _add(page, "body")
+    SubElement(head, "meta", charset="utf-8")
+    SubElement(head, "meta", {"http-equiv": "Content-Security-Policy", "content": _POLICY})
+    SubElement(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
+    _add(head, "title", printable(title))
+    _add(head, "style", files("pinfast.report").joinpath("page.css").read_text("utf-8"))
+
+    _add(body, "h1", printable(title))
+    _add_figures(body, evaluation.summary()).set("class", "figures")
+    _add_gallery(body, evaluation.mistakes(_MISTAKES))
+    _add_table(body, evaluation.confusions(_CONFUSIONS))
+    columns = _add(body, "div", kind="columns")
+    _add_table(columns, evaluation.coverage(sorted({*_ALPHAS, evaluation.alpha})))
+    _add_table(columns, evaluation.rejection())
+    classes = evaluation.per_class()
+    measure = "average_precision" if evaluation.truth.multilabel else "accuracy"
+    order = np.argsort(np.array([row[measure] for row in classes.rows]), kind="stable")
+    _add_table(body, replace(classes, rows=[classes.rows[index] for index in order]))
+    return "<!DOCTYPE html>\n" + tostring(page, encoding="unicode", method="html")
+
+
+def _add(parent: Element, tag: str, text: str = "", kind: str = "") -> Element:
+    element = SubElement(parent, tag, {"class": kind} if kind else {})
+    element.text = text
+    return element
+
+
+def _add_section(parent: Element, table: Table) -> Element:
+    section = _add(parent, "section")
+    _add(section, "h2", table.title)
+    _add(section, "p", _NOTES[table.name] if table.rows else "There are none.")
+    return section
+
+
+def _add_figures(parent: Element, figures: Row) -> Element:
+    terms = _add(parent, "dl")
+    for key, value in figures.items():
+        pair = _add(terms, "div")
+        _add(pair, "dt", heading(key))
+        _add(pair, "dd", readable(value))
+    return terms
+
+
+def _add_table(parent: Element, table: Table) -> None:
+    if not table.rows:
+        return
+    grid = _add(_add_section(parent, table), "table")
+    kinds = {key: "number" if is_numeric(table.rows, key) else "" for key in table.rows[0]}
+    header, body = _add(_add(grid, "thead"), "tr"), _add(grid, "tbody")
+    for key, kind in kinds.items():
+        _add(header, "th", heading(key), kind)
+    for row in table.rows:
+        line = _add(body, "tr")
+        for column, (key, value) in enumerate(row.items()):
+            cell = _add(line, "td", readable(value), kinds[key])
+            if column and isinstance(value, Share) and not is_missing(value):
+                cell.set("style", f"--share: {value:.1%}")
+
+
+def _add_gallery(parent: Element, mistakes: Table) -> None:
+    gallery = _add(_add_section(parent, mistakes), "div", kind="gallery")
+    for row in mistakes.rows:
+        figure, path = _add(gallery, "figure"), str(row["path"])
+        if thumbnail := _thumbnail(path):
+            SubElement(figure, "img", src=thumbnail, alt=printable(path))
+        caption = _add(figure, "figcaption")
+        _add_figures(caption, {key: value for key, value in row.items() if key != "path"})
+        _add(caption, "small", printable(path))
+
+
+def _thumbnail(path: str) -> str | None:
+    """A ``data:`` address, or None for a file that is no picture, such as one of descriptors."""
+    try:
+        pixels = load_picture(path, _THUMBNAIL_SIDE**2).pixels
+    except ImageError:
+        return None
+    if pixels.dtype != np.uint8:
+        pixels = np.round(255 * pixels).astype(np.uint8)
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    image.save(buffer := io.BytesIO(), "JPEG", quality=80)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
