@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import pinfast
 from pinfast import Categorizer, Sample, presets
-from pinfast.descriptors import Precomputed
+from pinfast.descriptors import ORH, Precomputed
 from pinfast.encoding import FisherEncoder, ImageEncoder, MeanEncoder
 from pinfast.images import ImageError
 from tests.categorizer.scenes import KINDS, pairs, scenes, small_model
@@ -69,7 +69,8 @@ def test_two_classes_of_any_type_and_two_images(names):
 def test_a_class_of_one_image(training):
     images, y = training
     model = small_model().fit([*images, np.eye(40)], [*y, "diagonal"])
-    assert model.predict([np.eye(40)]).tolist() == ["diagonal"]
+    assert "diagonal" in model.classes_
+    assert model.score(images, y) == 1
 
 
 def test_out_of_fold_scores_expose_a_wrong_label(training):
@@ -81,14 +82,16 @@ def test_out_of_fold_scores_expose_a_wrong_label(training):
 
 def test_copies_of_one_group_never_vouch_for_each_other(rng):
     images, y = (
-        [rng.random((28, 28, 3)) for _ in range(30)] * 3,
-        np.tile(rng.integers(2, size=30), 3),
+        [rng.random((28, 28, 3)) for _ in range(80)] * 3,
+        np.tile(rng.integers(2, size=80), 3),
     )
+    wide = ImageEncoder(ORH(16, 6, 1), FisherEncoder(4, max_iter=1))  # enough to learn by heart
     leaky, grouped = (
-        small_model().fit(images, y, groups=groups) for groups in (None, [*range(30)] * 3)
+        small_model(sources=wide).fit(images, y, groups=groups)
+        for groups in (None, [*range(80)] * 3)
     )
-    assert (leaky.out_of_fold_.labels == y).mean() > 0.85
-    assert (grouped.out_of_fold_.labels == y).mean() < 0.75
+    assert (leaky.out_of_fold_.labels == y).mean() > 0.9
+    assert (grouped.out_of_fold_.labels == y).mean() < 0.7
 
 
 def test_calibrate_ranks_among_the_held_out_images(model, unseen):

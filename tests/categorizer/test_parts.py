@@ -17,7 +17,7 @@ PARTS = [
     {"classifier": classifiers.SVM(kernel="cos_l1")},
     {"classifier": classifiers.SparseLogisticRegression(kernel="cos_l1")},
     {"classifier": classifiers.SparseKFDA(kernel="cos_l1")},
-    {"fusion": fusion.WeightedSum([1, 0.4])},
+    {"fusion": fusion.WeightedSum([0.4, 1])},
     {"fusion": fusion.Product()},
     {"fusion": fusion.SVMFusion()},
     {"fusion": fusion.AveragePrecisionFusion()},
