@@ -53,6 +53,7 @@ def test_fisher_worked_examples(isa):
 @pytest.mark.parametrize("few", [10, 1200], ids=["conjugate gradients", "factorised"])
 def test_fisher_matches_the_dense_iteration(blobs, monkeypatch, options, q, few):
     monkeypatch.setattr(_reweighting, "_FEW", few)
+    monkeypatch.setattr(_reweighting, "_FEWEST_TO_REFINE", 5)
     X, y = blobs(80, 30, apart=0.7)
     model = SparseKFDA(kernel="cos_l1", **options).fit(X, y)
     expected = dense_kfda(1 + cos_l1(X) / 2, np.eye(3, dtype=bool)[y], q, 0.5)

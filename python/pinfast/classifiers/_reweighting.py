@@ -10,8 +10,8 @@ which is close to a diagonal plus a part of low rank. The survivors finish on th
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg.blas import dsymv, dtrsv
-from scipy.linalg.lapack import dpotrf
+from scipy.linalg.blas import strsv
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from pinfast.arrays import Array
 
@@ -20,9 +20,10 @@ _SETTLED = 1e-6  # the relative change that ends the rounds
 _FEW = 1200  # coefficients, at which a factorisation beats conjugate gradients
 _MOST_JOINT_ROUNDS = 30
 _RANK = 160  # of the part of G that the preconditioner inverts exactly
-_REDUCTION = 2e-3  # of the residual at the last round's coefficients, by conjugate gradients
-_MOST_REFINEMENTS = 6
-_TINY = 1e-300
+_REDUCTION = 2e-2  # of the residual at the last round's coefficients, by conjugate gradients
+_MOST_REFINEMENTS = 5
+_FEWEST_TO_REFINE = 150
+_TINY = 1e-37
 
 
 def reweighted_least_squares(
@@ -68,17 +69,16 @@ def _finish(
     stale: _Factorisation | None = None
     for _ in range(rounds, _MOST_ROUNDS):
         previous = dual
-        moved = None if stale is None else stale.refine(dual, right)
+        moved = None if stale is None else stale.refine(dual)
         if moved is None:
             kept = dual != 0
             if not kept.any():
                 break
             if not kept.all():
                 live, previous, right, reach = live[kept], dual[kept], right[kept], reach[kept]
-                gram = gram[kept][:, kept]
-            fresh = _Factorisation(gram, previous, noise, q)
-            moved = fresh.scales * fresh.solve(fresh.scales * right)
-            stale = fresh if len(live) > _FEW // 8 else None
+                gram = gram.compress(kept, 0).compress(kept, 1)
+            stale = _Factorisation(gram, right, previous, noise, q)
+            moved = stale.result
         dual = moved * _survives(moved, reach, q)
         if np.linalg.norm(dual - previous) < _SETTLED * np.linalg.norm(previous):
             break
@@ -87,39 +87,46 @@ def _finish(
 
 
 class _Factorisation:
-    """The Cholesky factor of U G U + noise I at some coefficients."""
+    """The Cholesky factor of U G U / noise + I at some coefficients, and the round after them."""
 
-    def __init__(self, gram: Array, dual: Array, noise: float, q: float) -> None:
-        self.gram, self.noise, self.power = gram, noise, 1 - q / 2
+    def __init__(self, gram: Array, right: Array, dual: Array, noise: float, q: float) -> None:
+        self.gram, self.right, self.noise, self.power = gram, right, noise, 1 - q / 2
         self.scales = np.abs(dual) ** self.power
-        matrix = gram * self.scales
+        matrix = gram * (self.scales / noise)
         matrix *= self.scales[:, None]
-        matrix.flat[:: len(dual) + 1] += noise
-        self.diagonal = matrix.diagonal().copy()
-        self.factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+        self.matrix = matrix.astype(np.float32)
+        matrix.flat[:: len(dual) + 1] += 1
+        factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
         if failed:
             raise ValueError("alpha is too small for the scale of this kernel; raise it")
+        self.result = self.scales * dpotrs(factor, self.scales * right / noise, lower=True)[0]
+        self.factor = factor.astype(np.float32)
 
-    def solve(self, values: Array) -> Array:
-        return dtrsv(self.factor, dtrsv(self.factor, values, lower=True), lower=True, trans=1)
+    def refine(self, dual: Array) -> Array | None:
+        """The round after ``dual``, or None if it is time to factorise anew.
 
-    def refine(self, dual: Array, right: Array) -> Array | None:
-        """The round after ``dual``, or None if a few steps do not find it."""
+        Only the change is found in float32; the residual that drives it is exact.
+        """
+        if len(dual) < _FEWEST_TO_REFINE or np.count_nonzero(dual) < 0.9 * len(dual):
+            return None
         scales = np.abs(dual) ** self.power
-        diagonal = self.gram.diagonal() * scales**2 + self.noise
-        rescale = np.sqrt(self.diagonal / diagonal) * (scales > 0)
+        residual = scales * (self.right - self.gram @ dual) / self.noise
+        residual -= np.sign(dual) * np.abs(dual) ** (1 - self.power)
+        ratios, diagonal = (scales / self.scales).astype(np.float32), self.matrix.diagonal()
+        rescale = np.sqrt((diagonal + 1) / (diagonal * ratios**2 + 1)) * (ratios > 0)
 
-        def apply(values: Array) -> Array:
-            return scales * dsymv(1.0, self.gram.T, scales * values) + self.noise * values
+        def precondition(values: Array) -> Array:
+            halfway = strsv(self.factor, rescale * values, lower=True)
+            return rescale * strsv(self.factor, halfway, lower=True, trans=1)
 
-        start = np.divide(dual, scales, out=np.zeros_like(dual), where=scales > 0)
         change, done = _conjugate_gradients(
-            apply,
-            lambda values: rescale * self.solve(rescale * values),
-            scales * right - apply(start),
+            lambda values: ratios * (self.matrix @ (ratios * values)) + values,
+            precondition,
+            residual.astype(np.float32),
             _MOST_REFINEMENTS,
+            _REDUCTION,
         )
-        return scales * (start + change) if done else None
+        return dual + scales * change if done else None
 
 
 def _conjugate_gradients(
@@ -127,7 +134,7 @@ def _conjugate_gradients(
     precondition: Callable[[Array], Array],
     residual: Array,
     most_steps: int,
-    reduction: float = _REDUCTION,
+    reduction: float,
 ) -> tuple[Array, bool]:
     """Solve ``apply(x) = residual`` along the last axis, and say whether that succeeded."""
     solution, direction = np.zeros_like(residual), precondition(residual)
@@ -161,9 +168,9 @@ class _System:
         self.tail = np.maximum(np.vecdot(features, features) - np.vecdot(self.head, self.head), 0)
 
     def column_squares(self) -> Array:
-        return np.maximum(
-            self.weights @ np.square(self.features).T - self.totals * self.means**2, 0
-        )
+        parts = np.array_split(self.features, 16)
+        squares = np.hstack([self.weights @ np.square(part).T for part in parts])
+        return np.maximum(squares - self.totals * self.means**2, 0)
 
     def transposed(self, values: Array) -> Array:
         """F^T W values."""
@@ -189,7 +196,7 @@ class _System:
             self._preconditioner(scales, ridge),
             scales * right - apply(solution),
             len(self.features),
-            _REDUCTION if start.any() else _REDUCTION**2,
+            _REDUCTION / 10 if start.any() else _REDUCTION / 1000,
         )
         return scales * (solution + change)
 
