@@ -16,7 +16,8 @@ using namespace simd;
 
 constexpr int kMostSteps = 200, kMostSweeps = 1000, kMostHalvings = 20;
 constexpr Index kFewestEntrants = 48;
-constexpr double kLeastCurvature = 1e-6;  // keeps steps finite where probabilities saturate
+constexpr double kLeastMiss = 1e-15;  // keeps float32 clear of denormals
+constexpr double kLeastHit = 1e-3;    // keeps steps finite where a probability is all wrong
 
 float dot(const float* a, const float* b, Index size) {
   Floats sums[4] = {};
@@ -79,9 +80,9 @@ class Newton {
       const double target = problem_.targets[i];
       double residual = target - scores_[i], curvature = 1;
       if (problem_.logistic) {
-        const double miss = 1 / (1 + std::exp(target * scores_[i]));
-        residual = miss > 1e-20 ? target * miss : 0;  // no denormals
-        curvature = std::max(miss * (1 - miss), kLeastCurvature);
+        const double miss = std::max(1 / (1 + std::exp(target * scores_[i])), kLeastMiss);
+        residual = target * miss;
+        curvature = miss * std::max(1 - miss, kLeastHit);
       }
       total_residual_ += residuals_[i] = problem_.weights[i] * residual;
       total_curvature_ += curvatures_[i] = problem_.weights[i] * curvature;

@@ -16,8 +16,6 @@ from pinfast.metrics import average_precision
 from pinfast.pairwise import cos_l1
 from pinfast.vectors import Vectors
 
-_LEAST_GAIN = 3e-4  # in accuracy or AP; a smaller one ends the search
-
 
 @dataclass(frozen=True)
 class Training:
@@ -150,8 +148,11 @@ class Solver(ABC):
             self._scores[value] = np.ascontiguousarray(scores.T, np.float32)
         return self._scores[value]
 
-    def climb(self, values: Array, start: int) -> float:
-        """Walk from ``values[start]``, forwards or else back, while held-out scores improve."""
+    def climb(self, values: Array, start: int, least_gain: float = 3e-4) -> float:
+        """Walk from ``values[start]``, forwards or else back, while held-out scores improve.
+
+        ``least_gain`` is the rise in accuracy or AP that makes one more step worth trying.
+        """
 
         def merit(position: int) -> float:
             return _merit(self.held_out_scores(float(values[position])), self.training)
@@ -159,10 +160,11 @@ class Solver(ABC):
         position, best = start, merit(start)
         for step in (1, -1):
             while 0 <= position + step < len(values):
-                neighbour = merit(position + step)
-                if not neighbour > best + _LEAST_GAIN:
+                gain = merit(position + step) - best
+                if gain > least_gain / 10:
+                    position, best = position + step, best + gain
+                if not gain > least_gain:
                     break
-                position, best = position + step, neighbour
             if position != start:
                 break
         return float(values[position])

@@ -43,7 +43,7 @@ class SparseSolver(Solver):
         residuals = weights * (targets - mean[:, None]) / (2 if self.logistic else 1)
         slopes = np.abs(residuals.astype(np.float32) @ self.features.T).max(axis=1)
         self.units = np.where(slopes > 0, slopes, 1).astype(float)
-        return self.climb(np.logspace(-0.5, -4, 8), start=2)
+        return self.climb(np.logspace(-0.5, -4, 8), start=2, least_gain=5e-3)
 
     def reported(self, value: float) -> Array:
         return np.abs(self.training.per_class(value * self.units))
