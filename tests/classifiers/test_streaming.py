@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from pinfast.classifiers import SVM, KernelRidge, SparseLogisticRegression, _streaming
+from pinfast.classifiers._solver import Solver
 from pinfast.vectors import Vectors
 
 
@@ -41,3 +42,10 @@ def test_tall_data_needs_no_square_matrix(kind, blobs):
     tracemalloc.stop()
     assert peak < 6000**2 / 4
     assert model.score(X, y) > 0.85
+
+
+def test_a_small_sample_cannot_choose_a_tiny_penalty(blobs, monkeypatch):
+    X, y = blobs(600, 300)
+    monkeypatch.setattr(Solver, "climb", lambda self, values, start: values[-1])
+    assert KernelRidge(memory_limit=1e5, random_state=0).fit(X, y).alpha_ > 0.3
+    assert SVM(memory_limit=1e5, random_state=0).fit(X, y).C_ < 4

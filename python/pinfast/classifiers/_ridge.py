@@ -54,8 +54,6 @@ class _RidgeSolver(Solver):
     ``groups`` lists the problems that have one pattern of weights, and that pattern.
     """
 
-    spread: float
-
     def __init__(self, training: Training) -> None:
         super().__init__(training)
         weights = np.abs(training.signed_weights)

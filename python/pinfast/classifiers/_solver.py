@@ -121,6 +121,8 @@ class Solution:
 class Solver(ABC):
     """Solves all problems of a `Training` at any value of the regularisation."""
 
+    spread: float  # see `typical_spread`; for the solvers that penalise |w|^2
+
     def __init__(self, training: Training) -> None:
         self.training = training
         self._scores: dict[float, Array] = {}

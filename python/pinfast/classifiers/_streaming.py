@@ -17,6 +17,7 @@ _SAMPLE_ROWS = 3000  # on which the regularisation is chosen
 _CALIBRATION_ROWS = 10_000  # held-out scores beyond these are not worth their passes
 _GAP = 0.01  # between the primal and dual objectives, as a share of them
 _MOST_PASSES = 1000
+_MOST_COST = {"hinge": 4, "squared_hinge": 4, "squared_error": 1.5}  # chosen, times the spread
 
 
 class StreamingSolver(Solver):
@@ -50,7 +51,11 @@ class StreamingSolver(Solver):
         size = min(_SAMPLE_ROWS, count // 2, (limit / 24) ** 0.5, limit / (4 * width))
         weighted = self.random.permutation(np.flatnonzero(self.training.weights.any(axis=1)))
         sample = self.training.take(np.sort(weighted[: int(max(size, _BLOCK_ROWS))]))
-        return self.solver_of_sample(sample).choose()
+        solver = self.solver_of_sample(sample)
+        # A sample with fewer rows than features is often content with next to no regularisation.
+        # All the rows are not, and the passes needed grow in proportion to the cost.
+        value, most = solver.choose(), _MOST_COST[self.loss] / solver.spread
+        return max(value, 0.5 / most) if self.loss == "squared_error" else min(value, most)
 
     def solve(self, value: float) -> Solution:
         return self._result(value)[0]

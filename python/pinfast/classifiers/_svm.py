@@ -82,10 +82,11 @@ class _DualSolver(Solver):
         self.loss = loss
         self.kernel = CentredKernel(training)
         self.matrix = self.kernel.matrix = self.kernel.matrix.astype(np.float32, copy=False)
+        self.spread = self.kernel.spread
         self.starts: dict[int, Array] = {}
 
     def choose(self) -> float:
-        return self.climb(4.0 ** np.arange(-4, 6) / self.kernel.spread, start=4)
+        return self.climb(4.0 ** np.arange(-4, 6) / self.spread, start=4)
 
     def solve(self, value: float) -> Solution:
         dual = np.zeros(self.training.signed_weights.shape)
