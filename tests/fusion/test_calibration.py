@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.special import expit, softmax
 
+import pinfast
 from pinfast.fusion import ScoreCalibrator
 from pinfast.metrics import expected_calibration_error
 
@@ -18,6 +19,26 @@ def test_recovers_the_true_probabilities_at_any_scale(rng, scale, shift):
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     np.testing.assert_allclose(probabilities, softmax(logits, axis=1), atol=0.04)
     assert expected_calibration_error(y, probabilities) < 0.02
+
+
+def test_the_temperature_follows_the_height_of_a_row(rng):
+    logits = 2 * rng.normal(size=(20000, 5))
+    y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    scores = logits * np.ptp(logits, axis=1, keepdims=True)
+    model = ScoreCalibrator().fit(scores, y)
+    assert (np.diff(model.inverse_temperatures_) < 0).all()
+    probabilities = model.predict_proba(scores)
+    np.testing.assert_array_equal(probabilities.argmax(axis=1), scores.argmax(axis=1))
+    assert expected_calibration_error(y, probabilities) < 0.02
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_saves_and_loads(sample, multilabel, tmp_path):
+    (scores, _), y = sample(multilabel=multilabel)
+    model = ScoreCalibrator().fit(scores, y)
+    pinfast.save(model, tmp_path / "calibrator.pinfast")
+    loaded = pinfast.load(tmp_path / "calibrator.pinfast")
+    np.testing.assert_array_equal(loaded.predict_proba(scores), model.predict_proba(scores))
 
 
 def test_recovers_each_sigmoid_despite_ignored_labels(rng):

@@ -31,7 +31,7 @@ def test_a_loud_useless_source_does_no_harm(sample, multilabel):
 def test_classes_get_their_own_weights_when_their_best_sources_differ(sample, multilabel):
     scores, y = sample(n_classes=4, strengths=[[3, 3, 0, 0], [0, 0, 3, 3]], multilabel=multilabel)
     model = TunedFusion().fit(scores, y)
-    assert model.choice_ == "per-class weights"
+    assert model.choice_.endswith("per-class weights")
     np.testing.assert_array_equal(model.weights_.argmax(axis=0), [0, 0, 1, 1])
 
 

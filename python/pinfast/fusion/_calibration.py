@@ -16,37 +16,50 @@ from pinfast.registry import saveable
 
 # Per standard deviation of the scores. Useless scores get flat probabilities, yet keep their order.
 LOWEST_SLOPE = 1e-3
+KNOT_QUANTILES = [0.05, 0.5, 0.95]
+ROWS_FOR_KNOTS = 300  # fewer rows get one temperature
 
 
 @saveable
 class ScoreCalibrator(BaseEstimator):
     """Calibrated probabilities that keep the best class of each row.
 
-    With one label a row, they are a softmax of the scores at a fitted temperature. With an
-    indicator, each class has a sigmoid of its own (Platt scaling). Those keep the order within a
-    class but can reorder a row, so the best class is then that of `decision_function`.
+    With one label a row, they are a softmax of the scores. Its temperature depends on the row's
+    height, its best score minus its mean, since a single temperature leaves one-vs-rest scores too
+    sure of clear rows and too unsure of the others.
+
+    With an indicator, each class has a sigmoid of its own (Platt scaling). Those keep the order
+    within a class but can reorder a row, so the best class is then that of `decision_function`.
 
     Attributes
     ----------
     classes_ : ndarray of shape (C,)
     multilabel_ : bool
     slopes_, offsets_ : ndarray of shape (C,)
-        The logits are ``slopes_ * scores + offsets_``, and every slope is positive. With one label
-        a row, all slopes are equal and all offsets 0.
+        With an indicator, the logits are ``slopes_ * scores + offsets_``. Every slope is positive.
+    heights_, inverse_temperatures_ : ndarray of shape (knots,)
+        With one label a row, the knots between which the inverse temperature is linear.
     """
 
     def fit(self, scores: ArrayLike, y: Any) -> Self:
         """Fit to out-of-fold scores of shape (n, C), and labels or an indicator."""
         scores = real_matrix(scores, "scores", dtype=np.float64)
         labels = labels_of(y, scores.shape)
-        fit = fit_sigmoids if labels.multilabel else _fit_temperature
-        self.slopes_, self.offsets_ = fit(scores, labels)
+        if labels.multilabel:
+            self.slopes_, self.offsets_ = fit_sigmoids(scores, labels)
+        else:
+            self.heights_, self.inverse_temperatures_ = _fit_temperatures(scores, labels)
         self.classes_, self.multilabel_ = labels.classes, labels.multilabel
         return self
 
     def decision_function(self, scores: ArrayLike) -> Array:
         """The logits, of shape (n, C)."""
-        return self._read(scores) * self.slopes_ + self.offsets_
+        scores = self._read(scores)
+        if self.multilabel_:
+            return scores * self.slopes_ + self.offsets_
+        centred = scores - scores.mean(axis=1, keepdims=True)
+        heights = centred.max(axis=1, keepdims=True)
+        return centred * np.interp(heights, self.heights_, self.inverse_temperatures_)
 
     def predict_proba(self, scores: ArrayLike) -> Array:
         """Probabilities of shape (n, C). With one label a row, each row sums to 1."""
@@ -60,8 +73,13 @@ class ScoreCalibrator(BaseEstimator):
         return real_matrix(scores, "scores", len(self.classes_), np.float64)
 
     def _check_state(self) -> None:
-        if hasattr(self, "classes_"):
+        if not hasattr(self, "classes_"):
+            return
+        if self.multilabel_:
             check_shapes(self, slopes_=self.classes_.shape, offsets_=self.classes_.shape)
+        else:
+            knots = (max(1, len(self.heights_)),)
+            check_shapes(self, heights_=knots, inverse_temperatures_=knots)
 
 
 def fit_sigmoids(scores: Array, labels: Labels) -> tuple[Array, Array]:
@@ -75,11 +93,17 @@ def fit_sigmoids(scores: Array, labels: Labels) -> tuple[Array, Array]:
     return slopes, offsets - slopes * centres
 
 
-def _fit_temperature(scores: Array, labels: Labels) -> tuple[Array, Array]:
-    centred = (scores - scores.mean(axis=1, keepdims=True))[None]
-    unit = spreads(centred)
-    slope = Likelihood(centred / unit, labels).fit_shared(lowest=LOWEST_SLOPE).weights / unit
-    return np.full(scores.shape[1], slope.item()), np.zeros(scores.shape[1])
+def _fit_temperatures(scores: Array, labels: Labels) -> tuple[Array, Array]:
+    """Knots, and the inverse temperature at each: one "source" a knot makes the fit linear."""
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    heights, unit = centred.max(axis=1), spreads(centred[None]).item()
+    quantiles = KNOT_QUANTILES if len(scores) >= ROWS_FOR_KNOTS else [0.5]
+    knots = np.unique(np.quantile(heights, quantiles))
+    shares = np.array([np.interp(heights, knots, corner) for corner in np.eye(len(knots))])
+    likelihood = Likelihood(
+        np.multiply(shares[:, :, None], centred / unit, dtype=np.float32), labels
+    )
+    return knots, likelihood.fit_shared(lowest=LOWEST_SLOPE).weights.ravel() / unit
 
 
 def _keep_best(probabilities: Array, ranking: Array) -> Array:

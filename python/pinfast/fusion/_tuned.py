@@ -14,8 +14,9 @@ from pinfast.labels import ClassWeight, Labels, label_weights
 from pinfast.registry import saveable
 
 N_FOLDS = 5
-# Ridge penalties that hold per-class weights to the shared ones, from stiff to loose.
-STIFFNESSES = (100.0, 10.0, 1.0)
+# Ridge penalties that hold per-class weights to the shared ones, and the offsets' share of them.
+STIFFNESSES = {"stiff per-class weights": 100.0, "per-class weights": 10.0}
+OFFSET_STIFFNESS = 0.01
 # Confidences are raised to these powers; small ones temper them.
 POWERS = (0.25, 1.0)
 
@@ -115,7 +116,7 @@ class TunedFusion(FusionRule):
     def _learned_candidates(
         self, scores: Array, labels: Labels, folds: list[tuple[Array, Array]]
     ) -> Iterator[Candidate]:
-        """Shared weights, and per-class weights at the stiffness of least held-out loss."""
+        """Shared weights, then per-class weights at each stiffness."""
         # Centred on the positives, where the loss is decided, weights and offsets hardly interact.
         positive = labels.indicator == 1
         centres = scores[:, positive].sum(axis=1, dtype=np.float64) / max(1, positive.sum())
@@ -125,34 +126,22 @@ class TunedFusion(FusionRule):
             standard[source] = (values - centres[source]) / units[source]
         likelihood = Likelihood(standard, labels, self.class_weight, self.n_jobs)
 
-        def held_out_loss(mixtures: list[Mixture]) -> float:
-            pairs = zip(mixtures, folds, strict=True)
-            return sum(likelihood.loss(mixture, held)[0] for mixture, (_, held) in pairs)
-
-        def candidate(name: str, mixtures: list[Mixture], final: Mixture) -> Candidate:
+        def candidate(name: str, mixtures: list[Mixture]) -> Candidate:
+            """From a mixture for each fold, followed by the one for all rows."""
             fused = np.empty(scores.shape[1:])
-            for mixture, (_, held) in zip(mixtures, folds, strict=True):
+            for mixture, (_, held) in zip(mixtures[:-1], folds, strict=True):
                 fused[held] = weighted_sum(standard[:, held], *mixture)
-            mixture = _on_raw_scores(final, centres, units, labels.multilabel)
-            return Candidate(name, self._merit(fused, labels), mixture)
+            final = _on_raw_scores(mixtures[-1], centres, units, labels.multilabel)
+            return Candidate(name, self._merit(fused, labels), final)
 
-        def loosen(shared: Mixture, stiffness: float, rows: Array | None = None) -> Mixture:
-            on_offsets = 0.0 if labels.multilabel else stiffness / 10
-            return likelihood.fit_per_class(shared, (stiffness, on_offsets), rows)
-
-        overall = likelihood.fit_shared()
-        shared = [likelihood.fit_shared(train) for train, _ in folds]
-        yield candidate("shared weights", shared, overall)
-
-        best, chosen = shared, None
-        for stiffness in STIFFNESSES:
-            pairs = zip(shared, folds, strict=True)
-            mixtures = [loosen(mixture, stiffness, train) for mixture, (train, _) in pairs]
-            if held_out_loss(mixtures) >= held_out_loss(best):
-                break
-            best, chosen = mixtures, stiffness
-        if chosen is not None:
-            yield candidate("per-class weights", best, loosen(overall, chosen))
+        row_sets = [*(train for train, _ in folds), likelihood.all_rows]
+        shared = [likelihood.fit_shared(rows) for rows in row_sets]
+        yield candidate("shared weights", shared)
+        for name, stiffness in STIFFNESSES.items():
+            penalties = stiffness, 0 if labels.multilabel else stiffness * OFFSET_STIFFNESS
+            pairs = zip(shared, row_sets, strict=True)
+            mixtures = [likelihood.fit_per_class(start, penalties, rows) for start, rows in pairs]
+            yield candidate(name, mixtures)
 
     def _merit(self, fused: Array, labels: Labels) -> float:
         if labels.indices is not None:
