@@ -1,9 +1,12 @@
 """The list of commands, and the one place where errors become exit codes."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
@@ -12,7 +15,7 @@ from pinfast.cli._console import tell
 from pinfast.cli._demo import demo
 from pinfast.cli._encode import encode
 from pinfast.cli._evaluate import evaluate
-from pinfast.cli._info import info
+from pinfast.cli._info import info, installed_version
 from pinfast.cli._predict import predict
 from pinfast.cli._train import train
 
@@ -20,7 +23,6 @@ from pinfast.cli._train import train
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 app = typer.Typer(
-    help="Categorise images on a CPU, with a confidence for every answer.",
     add_completion=False,
     rich_markup_mode=None,  # Rich's help would double the start-up time
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -29,12 +31,30 @@ for _command in (demo, train, predict, evaluate, calibrate, encode, info):
     app.command()(_command)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print("pinfast", installed_version())
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Categorise images on a CPU, with a confidence for every answer."""
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command on ``arguments``, by default the process's own, and return its exit code."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _collect_garbage_rarely()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell("warning", str(message))
-            return _run(list(sys.argv[1:] if arguments is None else arguments) or ["--help"])
+            return _run(list(arguments) or ["--help"])
     except typer.TyperException as error:
         tell("error", f"{error.format_message().rstrip('.')} (see --help)")
         return error.exit_code
@@ -48,6 +68,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     finally:
         _drop_unwritable_output()
+
+
+def _collect_garbage_rarely() -> None:
+    """A short run otherwise spends much of its time in searching what its imports made."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _run(arguments: list[str]) -> int:

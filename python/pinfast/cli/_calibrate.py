@@ -1,5 +1,6 @@
 """``pinfast calibrate``"""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from pinfast.cli._inputs import check_output, load_categorizer
 from pinfast.cli._labelled import VALIDATION_SPLITS, read_held_out
 from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat
 from pinfast.cli._output import Format, print_results
+from pinfast.cli._seen import seen_in_training
 from pinfast.cli._skipped import Skipped
 
 # Not the test split, on which coverage would then look right whatever the model.
@@ -42,6 +44,13 @@ def calibrate(
     samples, labels, split = read_held_out(model, data, split, _SPLITS, maps)
     output = output or model_file
     check_output(output, data, maps, samples=samples)
+    unseen = [row for row, seen in enumerate(seen_in_training(model, samples)) if not seen]
+    if not unseen:
+        raise ValueError(f"the model was trained on {data}; calibrating needs other images")
+    if len(unseen) < len(samples):
+        count = len(samples) - len(unseen)
+        warnings.warn(f"left out {count:,} image(s) that the model was trained on", stacklevel=1)
+    samples, labels = [samples[row] for row in unseen], labels.take(unseen)
     skipped = Skipped(len(samples))
     with progress_display() as progress:
         rows = skipped.readable(samples, jobs, progress)

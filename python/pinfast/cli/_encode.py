@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pinfast.cli._console import progress_display, tell
-from pinfast.cli._inputs import check_output, with_maps
+from pinfast.cli._inputs import check_output, files_of, with_maps
 from pinfast.cli._options import DEFAULT_SEED, Jobs, Maps, OutputFormat, Seed
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._skipped import Skipped
@@ -158,8 +158,8 @@ def _file_digest(path: Path) -> str:
 
 def _list_digest(samples: list[Sample]) -> str:
     digest = hashlib.sha256()
-    for sample in samples:
-        digest.update(os.fsencode(Path(sample.name).absolute()) + b"\0")
+    for path in files_of(samples):
+        digest.update(os.fsencode(path.absolute()) + b"\0")
     return digest.hexdigest()
 
 

@@ -1,5 +1,6 @@
 """``pinfast evaluate``"""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from pinfast.cli._inputs import check_output, load_categorizer
 from pinfast.cli._labelled import TEST_SPLITS, VALIDATION_SPLITS, read_held_out
 from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat, error_rate
 from pinfast.cli._output import Format, print_results
+from pinfast.cli._seen import seen_in_training
 from pinfast.cli._skipped import Skipped
 
 
@@ -44,6 +46,9 @@ def evaluate(
     skipped = Skipped(len(samples))
     with progress_display() as progress:
         assessment = model.assess(samples, progress=progress, on_error=skipped.add)
+    if seen := sum(seen_in_training(model, samples)):
+        problem = f"the model was trained on {seen:,} of these {len(samples):,} images"
+        warnings.warn(f"{problem}, which flatters its figures", stacklevel=1)
     evaluation = Evaluation(assessment, labels, [sample.name for sample in samples], alpha)
     summary = {"split": split, **evaluation.summary()}
     if html is not None:

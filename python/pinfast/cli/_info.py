@@ -21,14 +21,18 @@ def info(
     print_results({**summary, **_installation()}, tables, form)
 
 
-def _installation() -> dict[str, Value]:
+def installed_version() -> str:
     from importlib.metadata import distributions
 
+    return next((found.version for found in distributions(name="pinfast")), "(not installed)")
+
+
+def _installation() -> dict[str, Value]:
     from pinfast import _core
     from pinfast.threads import thread_count
 
     return {
-        "version": next((found.version for found in distributions(name="pinfast")), None),
+        "version": installed_version(),
         "instruction_set": _core.isa,
         "supported_instruction_sets": _core.supported_isas(),
         "openmp": _core.openmp_threads() > 0,

@@ -44,7 +44,8 @@ def holds_descriptors(sample: Sample) -> bool:
     return sample.name.lower().endswith(".npy")
 
 
-def _files_of(samples: Iterable[Sample]) -> Iterator[Path]:
+def files_of(samples: Iterable[Sample]) -> Iterator[Path]:
+    """The images' files, and their maps'."""
     for sample in samples:
         yield Path(sample.name)
         if isinstance(sample.saliency_map, str | os.PathLike):
@@ -56,14 +57,14 @@ def check_output(path: Path, *inputs: Path | None, samples: Iterable[Sample] = (
     if path.exists():
         if not path.is_file():
             raise ValueError(f"cannot write {path}: it is not an ordinary file; name a file")
-        for other in (*inputs, *_files_of(samples)):
+        for other in (*inputs, *files_of(samples)):
             if other is not None and other.exists() and path.samefile(other):
                 raise ValueError(f"{path} is one of the inputs; choose another name for the output")
         if not os.access(path, os.W_OK):
             raise ValueError(f"cannot write {path}: it is read-only")
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
     try:
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
-    except FileNotFoundError as error:
-        raise ValueError(f"cannot write {path}: there is no folder {path.parent}") from error
     except OSError as error:
         raise ValueError(f"cannot write {path}: {error.strerror}") from error

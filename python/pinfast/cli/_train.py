@@ -15,6 +15,7 @@ from pinfast.cli._inputs import check_output, holds_descriptors, with_maps
 from pinfast.cli._labelled import listed
 from pinfast.cli._options import DEFAULT_SEED, Data, Jobs, Maps, OutputFormat, Seed, byte_count
 from pinfast.cli._output import Format, print_results
+from pinfast.cli._seen import remember_training_files
 from pinfast.cli._settings import SaliencyName, descriptor_settings, saliency_named
 from pinfast.cli._skipped import Skipped
 
@@ -86,6 +87,7 @@ def train(
         groups = None if dataset.groups is None else dataset.groups[rows]
         model.set_params(**descriptor_settings(samples))
         model.fit(samples, labels, groups=groups, progress=progress)
+    remember_training_files(model, samples)
     model.set_params(n_jobs=None, cache_dir=None).save(output)  # those suit only this machine
 
     evaluation = Evaluation(model.out_of_fold_, labels, [sample.name for sample in samples])
@@ -127,7 +129,5 @@ def _learnable(dataset: Dataset, rows: list[int]) -> Labels:
     if not kept:
         raise ValueError("all the images have the same label; training needs at least two classes")
     if lost := sorted(set(dataset.classes) - set(kept)):
-        warnings.warn(
-            f"left out {listed(lost)}: a class needs images with and without it", stacklevel=1
-        )
+        warnings.warn(f"left out {listed(lost)}, which no image has, or every image", stacklevel=1)
     return read_labels(y[:, learnable] if dataset.multilabel else y, kept)

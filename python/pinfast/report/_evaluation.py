@@ -132,20 +132,21 @@ class Evaluation:
     def mistakes(self, limit: int) -> Table:
         """The wrong answers of which the model is surest. Often it is the label that is wrong.
 
-        With several labels an image, the probability is that of the surest wrong decision, be it
-        to name a class or to leave it out.
+        With several labels an image, ``disputed`` is the class of the surest wrong decision, be it
+        to name that class or to leave it out, and the probability is that decision's.
         """
         probabilities = self.assessment.probabilities
         surety = np.where(self._added, probabilities, 0)
         if self.truth.multilabel:
             surety = np.where(self._missed, 1 - probabilities, surety)
-        surety = surety.max(axis=1)
+        disputed, surety = surety.argmax(axis=1), surety.max(axis=1)
         wrong = np.flatnonzero((self._added | self._missed).any(axis=1))
         rows: list[Row] = [
             {
                 "path": self.paths[row],
                 "labelled": self._named(self.truth.indicator[row] == 1),
                 "predicted": self._named(self._predicted[row]),
+                **({"disputed": self.names[disputed[row]]} if self.truth.multilabel else {}),
                 "probability": float(surety[row]),
             }
             for row in wrong[np.argsort(-surety[wrong], kind="stable")[:limit]]

@@ -1,0 +1,77 @@
+"""``evaluate`` and ``calibrate``."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import pinfast
+from pinfast.datasets import read_dataset
+
+JSON = ("--format", "json")
+
+
+def test_evaluate_picks_a_held_out_split(run, model, photos):
+    result = run("evaluate", model, photos, *JSON)
+    assert result.err == ""
+    assert [result.json[key] for key in ("split", "images", "accuracy")] == ["test", 12, 1]
+    assert [row["images"] for row in result.json["per_class"]] == [4, 4, 4]
+    shutil.copytree(photos / "train", "data/train")
+    assert run("evaluate", model, "data").failed_with("--split: 'train'")
+
+
+def test_csv_is_one_rectangle(run, model, photos):
+    rows = list(csv.reader(run("evaluate", model, photos, "--format", "csv").out.splitlines()))
+    assert {len(row) for row in rows} == {4}
+    assert ["summary", "", "accuracy", "1"] in rows
+    assert ["per_class", "'=flat", "images", "4"] in rows
+
+
+def test_classes_that_the_model_lacks(run, model, photos):
+    shutil.copytree(photos / "test/=flat", "data/zebra")
+    assert run("evaluate", model, "data").failed_with("none of the classes in data ('zebra')")
+    shutil.copytree(photos / "val/=flat", "data/=flat")
+    result = run("evaluate", model, "data", *JSON)
+    assert (
+        result.err
+        == "warning: the model lacks the classes 'zebra'; their 4 image(s) are left out\n"
+    )
+    assert result.json["images"] == 7
+
+
+def test_labels_that_python_gave_as_numbers(run, photos):
+    data = read_dataset(photos)
+    numbers = [data.classes.index(name) + 9 for name in data.y]
+    pinfast.Categorizer.from_preset("tiny", random_state=0).fit(data.samples, numbers).save("m")
+    for number, name in enumerate(data.classes, 9):
+        shutil.copytree(photos / "test" / name, f"data/{number}")
+    assert run("evaluate", "m", "data", *JSON).json["accuracy"] == 1
+
+
+def test_several_labels(run, model, tags):
+    run("train", tags, "-o", "m", "--preset", "tiny")
+    assert run("evaluate", "m", tags, "--html", "r.html", *JSON).json["mean_average_precision"] == 1
+    assert "average precision" in Path("r.html").read_text()
+    assert run("calibrate", "m", tags, *JSON).json["calibration_images"] == 21
+    assert run("evaluate", model, tags).failed_with("several labels an image")
+
+
+def test_the_page_replaces_no_input(run, model, photos):
+    assert run("evaluate", model, photos, "--html", model).failed_with("one of the inputs")
+
+
+def test_calibrate_writes_a_copy_or_updates_the_model(run, model, photos):
+    shutil.copy(model, "m")
+    assert run("calibrate", "m", photos, "-o", "exact", *JSON).json["split"] == "val"
+    assert Path("m").read_bytes() == model.read_bytes()
+    assert pinfast.load("exact").n_calibration_images_ == 21
+    run("calibrate", "m", photos)
+    assert Path("m").read_bytes() == Path("exact").read_bytes()
+
+
+def test_training_images_are_recognised_under_any_name(run, model, photos):
+    shutil.copy(model, "m")
+    assert run("calibrate", "m", photos / "train").failed_with("needs other images")
+    shutil.copytree(photos / "val", "data")
+    shutil.copy(photos / "train/=flat/train-0-0.png", "data/=flat/copy.png")
+    assert "trained on 1 of these 22 images" in run("evaluate", "m", "data").err
+    assert run("calibrate", "m", "data", *JSON).json["calibration_images"] == 21

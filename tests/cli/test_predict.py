@@ -1,0 +1,63 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import pinfast
+
+
+def test_agrees_with_the_library(run, model, photos):
+    rows = run(
+        "predict", model, photos / "test", "--top", 9, "--alpha", 0.2, "--format", "json"
+    ).json
+    expected = pinfast.load(model).assess([row["path"] for row in rows])
+    assert len(rows) == 12
+    assert [row["label"] for row in rows] == [Path(row["path"]).parent.name for row in rows]
+    found = [[row[f"probability{suffix}"] for suffix in ("", "_2", "_3")] for row in rows]
+    np.testing.assert_allclose(found, -np.sort(-expected.probabilities))
+    assert [set(row["set"]) for row in rows] == [
+        set(expected.classes[s]) for s in expected.sets(0.2)
+    ]
+    assert [row["confidence"] for row in rows] == pytest.approx(expected.confidence)
+
+
+def test_none_of_these(run, model, rng):
+    Image.fromarray(rng.integers(0, 256, (48, 48), np.uint8)).save("noise.png")
+    assert "none of these" in run("predict", model, "noise.png", "--alpha", 0.1).out
+
+
+def test_names_stay_text(run, model, photos):
+    table = run("predict", model, photos / "test").out
+    assert "\x1b" not in table
+    assert " [red]upright " in table
+    rows = csv.DictReader(
+        run("predict", model, photos / "test", "--format", "csv").out.splitlines()
+    )
+    assert {row["label"] for row in rows} == {"'=flat", "[red]upright", r"slant\x1b[2J"}
+
+
+def test_unreadable_images(run, model, photos):
+    assert run("predict", model, "absent.jpg").failed_with("absent.jpg: No such file")
+    result = run("predict", model, "absent.jpg", photos / "test", "--format", "json")
+    assert (result.code, len(result.json)) == (3, 12)
+    assert "absent.jpg" in result.err
+
+
+def test_several_labels(run, tags, photos):
+    run("train", tags, "-o", "m.pinfast", "--preset", "tiny")
+    rows = run("predict", "m.pinfast", photos / "test/=flat", "--format", "json").json
+    assert [sorted(row["labels"]) for row in rows] == [["level", "straight"]] * 4
+
+
+def test_files_that_are_no_model(run, photos):
+    image = next(photos.rglob("*.png"))
+    assert run("predict", image, image).failed_with("not a pinfast model")
+    pinfast.save(pinfast.classifiers.SVM(), "svm.pinfast")
+    assert run("predict", "svm.pinfast", image).failed_with("holds SVM")
+
+
+@pytest.mark.parametrize("alpha", ["0", "10", "nan"])
+def test_alpha_is_a_rate(run, model, photos, alpha):
+    assert run("predict", model, photos, "--alpha", alpha).failed_with("between 0 and 1", 2)
