@@ -126,7 +126,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         value = self._check_parameters()
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        vectors = self._read_rows(X, reset=True)
+        vectors = read_rows(self, X, reset=True)
         self.check_memory(*vectors.shape)
         labels = read_training_labels(y, len(vectors))
         weights = label_weights(labels, self.class_weight, sample_weight)
@@ -155,7 +155,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def class_scores(self, X: ArrayLike | Vectors) -> Array:
         """The score of each row for each class, of shape (n, C); above zero means positive."""
         check_is_fitted(self, "classes_")
-        vectors = self._read_rows(X, reset=False)
+        vectors = read_rows(self, X, reset=False)
         if self.kernel != "cos_l1":
             weights = self.coef_ if self.kernel == "linear" else self.dual_coef_
             return vectors.dot(weights, self.n_jobs) + self.intercept_
@@ -186,14 +186,6 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         if not (isinstance(value, numbers.Real) and 0 < float(value) < np.inf):
             raise ValueError(f"{self._regularisation} must be positive or None, not {value!r}")
         return float(value)
-
-    def _read_rows(self, X: ArrayLike | Vectors, reset: bool) -> Vectors:
-        if isinstance(X, Vectors):
-            return validate_data(self, X, reset=reset, skip_check_array=True)
-        vectors = Vectors.wrap(validate_data(self, X, reset=reset, ensure_all_finite=False))
-        for rows in spans(*vectors.shape):  # in blocks, since X may be a large memory map
-            real_array(vectors.exact(rows), "X")
-        return vectors
 
     def _read_gram(self, gram: ArrayLike | None, vectors: Vectors) -> Array | None:
         """The kernel matrix, if the caller has it, after a look at a few of its entries."""
@@ -258,6 +250,16 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         tags.classifier_tags.multi_label = True
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
+
+
+def read_rows(model: BaseEstimator, X: ArrayLike | Vectors, reset: bool) -> Vectors:
+    """``X`` as checked `Vectors`; ``reset`` notes its width on the model instead of comparing."""
+    if isinstance(X, Vectors):
+        return validate_data(model, X, reset=reset, skip_check_array=True)
+    vectors = Vectors.wrap(validate_data(model, X, reset=reset, ensure_all_finite=False))
+    for rows in spans(*vectors.shape):  # in blocks, since X may be a large memory map
+        real_array(vectors.exact(rows), "X")
+    return vectors
 
 
 def _roughly_equal(first: Array, second: Array) -> bool:

@@ -109,13 +109,13 @@ class _DualSolver(_RidgeSolver):
             scores[held] = self.targets[held] - errors
         return scores.T
 
-    def _correction(self, inverse: "_Inverse", rows: Array, weights: Array, alpha: float) -> Array:
+    def _correction(self, inverse: "Inverse", rows: Array, weights: Array, alpha: float) -> Array:
         own, shared = weights[rows], self.shared[rows]
         return inverse.block(rows, rows) + np.diag(own * shared / (alpha * (shared - own)))
 
-    def _invert(self, alpha: float) -> tuple["_Inverse", Array]:
+    def _invert(self, alpha: float) -> tuple["Inverse", Array]:
         """H and H y. The solution is noted on the way, since it then costs next to nothing."""
-        inverse = _Inverse(self.kernel.matrix, alpha / self.shared)
+        inverse = Inverse(self.kernel.matrix, alpha / self.shared)
         dual, targets = inverse.times(self.targets), self.targets.astype(float)
         for group, weights in self.groups:
             rows = np.flatnonzero(weights != self.shared)
@@ -130,7 +130,7 @@ class _DualSolver(_RidgeSolver):
         return inverse, dual
 
 
-class _Inverse:
+class Inverse:
     """H = B - B 1 1^T B / (1^T B 1), where B is the inverse of ``kernel + diag(ridges)``.
 
     LAPACK gives one triangle T of B; with its diagonal halved, B = T + T^T.
