@@ -4,8 +4,10 @@ import functools
 
 import numpy as np
 import pytest
+from sklearn.svm import SVC
 
 from bench.speed.workloads import descriptor_sample, photographs
+from pinfast.classifiers import SVM, ExemplarStage
 from pinfast.descriptors import ORH
 from pinfast.encoding import LLCEncoder, SparseCodingEncoder, VLADEncoder
 
@@ -99,3 +101,47 @@ def test_vlad(race, data, count, width, n_words):
     )
     pytest.importorskip("cyvlfeat")
     assert encoder.encode(X) @ peer().ravel() > 0.9999
+
+
+@pytest.mark.parametrize(("per_class", "n_candidates"), [(30, 3), (11, 5)])
+def test_second_stage(race, data, per_class, n_candidates):
+    folders = sorted((data / "caltech101").iterdir())[10:22]
+    paths = [path for folder in folders for path in sorted(folder.iterdir())[: per_class + 1]]
+    encoder = fitted(SparseCodingEncoder, data, 1024)
+    X = encoder.transform(PAPER_SIFT.stream(path) for path in paths)
+    queries = X[:: per_class + 1]
+    X, y = np.delete(X, np.s_[:: per_class + 1], axis=0), np.repeat(np.arange(12), per_class)
+    gram, scores = X @ X.T, SVM(10).fit(X, y).class_scores(queries)
+    doubtful = np.flatnonzero(scores.max(axis=1) < 0)[:5]
+    scores, rows = scores[doubtful], queries[doubtful] @ X.T
+    stage = ExemplarStage(n_candidates, rule="literal").fit(gram, y)
+
+    def ours():
+        answers = []
+        for query in range(len(scores)):
+            stage.exemplars_._cache.clear()
+            answers.append(stage.refine(scores[[query]], rows[[query]]).scores.argmax())
+        return answers
+
+    def second_look(first, row):
+        among = np.isin(y, np.argsort(-first)[:n_candidates])
+        best, answer = first.max(), first.argmax()
+        for exemplar in np.flatnonzero(among):
+            members = np.append(exemplar, np.flatnonzero(among & (y != y[exemplar])))
+            svc, own = SVC(C=10, kernel="precomputed"), members == exemplar
+            svc.fit(gram[np.ix_(members, members)], own, sample_weight=np.where(own, 50.0, 1.0))
+            if (score := svc.decision_function(row[None, members])[0]) > best:
+                best, answer = score, y[exemplar]
+        return answer
+
+    def peer():
+        return list(map(second_look, scores, rows))
+
+    race(
+        f"Stage two, {len(scores)} images one by one, N = {n_candidates}, {per_class} a class",
+        ours,
+        {"scikit-learn": peer},
+        targets={"scikit-learn": 30},
+        rounds=3,
+    )
+    assert ours() == peer()

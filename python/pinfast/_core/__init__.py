@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from pinfast._core import confidence as confidence
     from pinfast._core import descriptors as descriptors
     from pinfast._core import encoding as encoding
+    from pinfast._core import exemplars as exemplars
     from pinfast._core import fusion as fusion
     from pinfast._core import pairwise as pairwise
     from pinfast._core import saliency as saliency

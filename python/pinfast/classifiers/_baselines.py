@@ -1,0 +1,194 @@
+"""The three methods that Yamasaki and Chen (2012) compare their second stage with."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pinfast import _core
+from pinfast.arrays import Array, whole_number
+from pinfast.classifiers._exemplar_stage import LITERAL_COST, best_classes, positive, promoted
+from pinfast.classifiers._exemplars import (
+    against_other_classes,
+    candidate_sets,
+    centred,
+    centred_rows,
+)
+from pinfast.classifiers._svm import SVM
+from pinfast.classifiers._two_stage import GramClassifier, TwoStageClassifier
+from pinfast.labels import Labels
+from pinfast.registry import saveable
+from pinfast.threads import thread_count
+from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors
+
+
+@saveable
+class TopNRetrainedSVM(TwoStageClassifier):
+    """The modified SVM-kNN: a second one-vs-rest SVM, trained on the query's best classes alone.
+
+    Both stages use the same C. The other parameters are those of `TopNExemplarSVM`.
+
+    Parameters
+    ----------
+    gated : bool
+        Look again only where the first stage's best score is negative.
+    """
+
+    def __init__(
+        self,
+        n_candidates: int = 3,
+        *,
+        gated: bool = False,
+        C: float | None = None,
+        kernel: str = "linear",
+        cv: int = 5,
+        memory_limit: float = DEFAULT_MEMORY_LIMIT,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_candidates = n_candidates
+        self.gated = gated
+        self.C = C
+        self.kernel = kernel
+        self.cv = cv
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        whole_number(self.n_candidates, "n_candidates")
+
+    def _train(
+        self, vectors: Vectors, labels: Labels, gram: Array, folds: ArrayLike | None
+    ) -> bool:
+        self._train_first_stage(vectors, labels, gram, folds, held_out=False)
+        self.kernel_, self.means_ = centred(gram)
+        self.row_classes_ = labels.indicator.argmax(axis=1)
+        return True
+
+    def _scores(self, block: Array) -> Array:
+        scores = self.first_stage_.class_scores(Vectors.wrap(block))
+        rows = np.flatnonzero((scores.max(axis=1) < 0) | (not self.gated))
+        if self.n_candidates == 1 or not len(rows):
+            return scores
+        kernel_rows = centred_rows(self._kernel_rows(block[rows]), self.means_)
+        candidates = best_classes(scores[rows], self.n_candidates)
+        winners = np.empty(len(rows), int)
+        for numbers, queries in candidate_sets(candidates).items():
+            own = np.array(numbers)[:, None] == self.row_classes_
+            members = np.flatnonzero(own.any(axis=0))
+            costs = np.where(own[:, members], 1, -1) * self.first_stage_.C_
+            dual, kernel = np.zeros(costs.shape), self.kernel_[np.ix_(members, members)]
+            biases, _, _ = _core.classifiers.solve_svms(
+                kernel, costs, dual, "hinge", 1e-3, thread_count(self.n_jobs)
+            )
+            second = kernel_rows[np.ix_(queries, members)] @ dual.T + biases
+            winners[queries] = np.take(numbers, second.argmax(axis=1))
+        places = (candidates == winners[:, None]).argmax(axis=1)
+        scores[rows] = promoted(scores[rows], candidates, places)
+        return scores
+
+
+@saveable
+class CascadedSVM(TwoStageClassifier):
+    """The cascaded classification model (Heitz et al. 2008).
+
+    A second SVM with the same C sees the features joined with the first one's scores for all
+    classes, which in training are out-of-fold. The other parameters are those of
+    `TopNRetrainedSVM`.
+
+    Parameters
+    ----------
+    score_scale : float
+        The factor on those scores; 0 gives the first stage back.
+    """
+
+    def __init__(
+        self,
+        score_scale: float = 1.0,
+        *,
+        gated: bool = False,
+        C: float | None = None,
+        kernel: str = "linear",
+        cv: int = 5,
+        memory_limit: float = DEFAULT_MEMORY_LIMIT,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.score_scale = score_scale
+        self.gated = gated
+        self.C = C
+        self.kernel = kernel
+        self.cv = cv
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        if self.score_scale != 0:
+            positive(self.score_scale, "score_scale")
+
+    def _train(
+        self, vectors: Vectors, labels: Labels, gram: Array, folds: ArrayLike | None
+    ) -> bool:
+        self._train_first_stage(vectors, labels, gram, folds, held_out=True)
+        scores = self.first_stage_.out_of_fold_scores_
+        self.score_means_ = scores.mean(axis=0)  # the free bias makes the origin arbitrary
+        self.joined_ = (scores - self.score_means_) * self.score_scale
+        self.second_stage_ = SVM(
+            self.first_stage_.C_,
+            kernel="precomputed",
+            memory_limit=self.memory_limit,
+            n_jobs=self.n_jobs,
+        ).fit(gram + self.joined_ @ self.joined_.T, labels)
+        return True
+
+    def _scores(self, block: Array) -> Array:
+        first = self.first_stage_.class_scores(Vectors.wrap(block))
+        joined = (first - self.score_means_) * self.score_scale
+        second = self.second_stage_.class_scores(self._kernel_rows(block) + joined @ self.joined_.T)
+        return np.where(self.gated & (first.max(axis=1, keepdims=True) >= 0), first, second)
+
+
+@saveable
+class ExemplarSVM(GramClassifier):
+    """An SVM for each training row against all other classes (Malisiewicz et al. 2011).
+
+    A class scores as its best exemplar does, without calibration. ``cost`` and ``positive_weight``
+    are as for `ExemplarStage`, and the other parameters as for `GramClassifier`.
+    """
+
+    def __init__(
+        self,
+        cost: float = LITERAL_COST,
+        *,
+        positive_weight: float = 50.0,
+        kernel: str = "linear",
+        memory_limit: float = DEFAULT_MEMORY_LIMIT,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.cost = cost
+        self.positive_weight = positive_weight
+        self.kernel = kernel
+        self.memory_limit = memory_limit
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        positive(self.cost, "cost")
+        positive(self.positive_weight, "positive_weight")
+
+    def _train(
+        self, vectors: Vectors, labels: Labels, gram: Array, folds: ArrayLike | None
+    ) -> bool:
+        kernel, self.means_ = centred(gram)
+        classes, costs = (
+            labels.indicator.argmax(axis=1),
+            (self.positive_weight * self.cost, self.cost),
+        )
+        self.exemplars_ = against_other_classes(kernel, classes, costs, thread_count(self.n_jobs))
+        return True
+
+    def _scores(self, block: Array) -> Array:
+        kernel_rows = centred_rows(self._kernel_rows(block), self.means_)
+        everyone = np.tile(np.arange(len(self.classes_)), (len(block), 1))
+        return self.exemplars_.score(kernel_rows, everyone, thread_count(self.n_jobs)).highest

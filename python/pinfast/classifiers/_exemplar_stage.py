@@ -1,0 +1,300 @@
+"""The second stage of Yamasaki and Chen (2012), behind any first stage."""
+
+import numbers
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from pinfast.arrays import Array, real_matrix, whole_number
+from pinfast.classifiers._exemplar_search import Search, Setting, Trainer, strength
+from pinfast.classifiers._exemplars import Pooled, centred, centred_rows
+from pinfast.folds import read_folds
+from pinfast.labels import Labels, read_labels
+from pinfast.registry import saveable
+from pinfast.threads import thread_count
+
+_CHOICES = {
+    "rule": ("tuned", "literal"),
+    "negatives": (None, "candidates", "other_classes", "all"),
+    "pooling": (None, "max", "norm"),
+}
+LITERAL_COST = 10.0
+# The share of the first stage's errors that have a negative best score in the paper's Table 1(a).
+_DOUBTED_ERRORS = 0.96
+
+
+class Refinement(NamedTuple):
+    """The answers of both stages together.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (m, C)
+        The first stage's scores. Where it was overruled, the winner has taken the best of them and
+        those it overtook have each moved down a place, so the scale is unchanged.
+    stage : int ndarray of shape (m,)
+        1 or 2: the stage that answered. The second may confirm the first.
+    exemplar : int ndarray of shape (m,)
+        The training row that won the second stage, or -1.
+    """
+
+    scores: Array
+    stage: Array
+    exemplar: Array
+
+
+@saveable
+class ExemplarStage(BaseEstimator):
+    """Looks again at the best few classes of doubtful rows, through their training exemplars.
+
+    Parameters
+    ----------
+    n_candidates : int
+        How many of the best classes compete; all of them if there are fewer.
+    rule : {"tuned", "literal"}
+        "tuned" adds the exemplars' pooled score, with a weight, to each candidate's first score.
+        The weight and every setting left at None are chosen on out-of-fold scores, and without a
+        clear gain there the stage stays idle. "literal" is the paper's: the best exemplar answers
+        if its score exceeds the first stage's best. There None means "candidates", a cost of 10,
+        "max" and a threshold of 0.
+    negatives : {"candidates", "other_classes", "all"}, optional
+        What an exemplar is trained against: the other candidate classes, every other class (both
+        with the hinge loss), or every other row (by least squares). By default "all" is tried, and
+        "candidates" too if the classes are small enough for that to take seconds.
+    cost : float, optional
+        The C of a negative.
+    positive_weight : float
+        Under the hinge loss, the exemplar's own C as a multiple of ``cost``.
+    pooling : {"max", "norm"}, optional
+        A class's best exemplar score, or the L2 norm of its scores' excess over -1.
+    threshold : float, optional
+        A row is doubtful if its best score is below this. By default it is set so that 96% of the
+        first stage's out-of-fold errors are, which suits scores on any scale.
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (C,)
+    active_ : bool
+        Whether any row can be doubtful. If not, nothing about the training rows is kept.
+    threshold_, negatives_, cost_, pooling_, weight_
+        The settings in use; the last four only if active.
+    out_of_fold_scores_ : ndarray of shape (n, C)
+        Those given to `fit`, refined by exemplars that did not see the row's fold.
+    """
+
+    def __init__(
+        self,
+        n_candidates: int = 3,
+        *,
+        rule: str = "tuned",
+        negatives: str | None = None,
+        cost: float | None = None,
+        positive_weight: float = 50.0,
+        pooling: str | None = None,
+        threshold: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_candidates = n_candidates
+        self.rule = rule
+        self.negatives = negatives
+        self.cost = cost
+        self.positive_weight = positive_weight
+        self.pooling = pooling
+        self.threshold = threshold
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        gram: ArrayLike,
+        y: Any,
+        out_of_fold_scores: ArrayLike | None = None,
+        folds: ArrayLike | None = None,
+    ) -> Self:
+        """Choose the settings, and train the exemplars that do not depend on the query.
+
+        Parameters
+        ----------
+        gram : array-like of shape (n, n)
+            Any positive semi-definite kernel of the training rows, up to a constant.
+        y : n labels, or Labels
+        out_of_fold_scores : array-like of shape (n, C)
+            The first stage's, with columns in the order of the sorted classes. Rows with NaN are
+            not tuned on. The literal rule can do without these and the folds.
+        folds : array-like of shape (n,)
+            The folds that gave those scores.
+        """
+        self.check_parameters()
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        labels, classes = one_label_each(y)
+        matrix = float_matrix(gram, "gram", len(labels))
+        if len(matrix) != len(labels):
+            raise ValueError(f"gram has {len(matrix)} rows, but y has {len(labels)}")
+        kernel, means = centred(matrix)
+        trainer = Trainer(kernel, classes, self.positive_weight, thread_count(self.n_jobs))
+        self.classes_, self.n_features_in_ = labels.classes, len(labels)
+        self.threshold_ = float(self.threshold or 0)
+        self.active_ = min(self.n_candidates, len(self.classes_)) > 1
+        if self.active_ and self.rule == "literal":
+            self._use(Setting(self.negatives or "candidates", self.cost or LITERAL_COST, "max", 1))
+        if out_of_fold_scores is not None and folds is not None:
+            self._tune(trainer, out_of_fold_scores, read_folds(folds, len(labels)))
+        elif self.rule == "tuned":
+            raise ValueError("rule='tuned' needs out_of_fold_scores and folds")
+        if self.active_:
+            self.means_, self.exemplars_ = means, trainer.train(self.negatives_, self.cost_)
+        return self
+
+    def doubtful(self, scores: ArrayLike) -> Array:
+        """Which rows of the first stage's m x C scores get a second look, as m booleans."""
+        check_is_fitted(self, "classes_")
+        best = float_matrix(scores, "scores", len(self.classes_)).max(axis=1)
+        return (best.astype(float) < self.threshold_) & self.active_
+
+    def refine(self, scores: ArrayLike, kernel_rows: ArrayLike) -> Refinement:
+        """Give the doubtful rows their second look.
+
+        Parameters
+        ----------
+        scores : array-like of shape (m, C)
+        kernel_rows : array-like of shape (m, n)
+            The kernel against the training rows: for every row, or only for the doubtful ones.
+        """
+        rows = np.flatnonzero(self.doubtful(scores))
+        matrix = float_matrix(scores, "scores")
+        if not len(rows):
+            return _unrefined(matrix)
+        kernel = float_matrix(kernel_rows, "kernel_rows", self.n_features_in_)
+        if len(kernel) not in (len(rows), len(matrix)):
+            raise ValueError(
+                f"kernel_rows has {len(kernel)} rows, but there are {len(matrix)} rows of scores, "
+                f"{len(rows)} of them doubtful"
+            )
+        kernel = centred_rows(kernel if len(kernel) == len(rows) else kernel[rows], self.means_)
+        candidates = best_classes(matrix[rows], self.n_candidates)
+        responses = self.exemplars_.score(kernel, candidates, thread_count(self.n_jobs))
+        return self._decide(matrix, rows, candidates, responses)
+
+    def check_parameters(self) -> None:
+        """Raise now the ValueError that `fit` would, before the first stage has been paid for."""
+        whole_number(self.n_candidates, "n_candidates")
+        for name, allowed in _CHOICES.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}")
+        if self.rule == "literal" and self.pooling == "norm":
+            raise ValueError("rule='literal' compares single scores, so pooling must be 'max'")
+        positive(self.positive_weight, "positive_weight")
+        if self.cost is not None:
+            positive(self.cost, "cost")
+        threshold = self.threshold
+        if threshold is not None and (
+            not isinstance(threshold, numbers.Real) or np.isnan(threshold)
+        ):
+            raise ValueError(f"threshold must be a number or None, not {threshold!r}")
+
+    def _use(self, setting: Setting) -> None:
+        self.negatives_, self.cost_, self.pooling_, self.weight_ = setting
+
+    def _tune(self, trainer: Trainer, out_of_fold_scores: ArrayLike, folds: Array) -> None:
+        scores = np.array(out_of_fold_scores)
+        if scores.shape != (shape := (len(folds), len(self.classes_))):
+            raise ValueError(f"out_of_fold_scores has shape {scores.shape}, not {shape}")
+        scored = np.flatnonzero(~np.isnan(scores).any(axis=1))
+        known = float_matrix(scores[scored], "out_of_fold_scores")
+        self.out_of_fold_scores_ = scores.astype(known.dtype, copy=False)
+        errors = known.max(axis=1)[known.argmax(axis=1) != trainer.classes[scored]].astype(float)
+        if self.threshold is None and self.rule == "tuned" and len(errors):
+            self.threshold_ = float(np.nextafter(np.quantile(errors, _DOUBTED_ERRORS), np.inf))
+        rows = np.flatnonzero(self.doubtful(known))
+        candidates = best_classes(known[rows], self.n_candidates)
+        first = np.take_along_axis(known[rows], candidates, axis=1).astype(float)
+        search = Search(trainer, folds, scored[rows], candidates, first)
+        if self.active_ and self.rule == "literal":
+            responses = search.responses(self.negatives_, self.cost_)
+        else:
+            kinds = [self.negatives] if self.negatives else search.affordable_negatives()
+            models = [
+                (kind, cost)
+                for kind in kinds
+                for cost in ([self.cost] if self.cost else trainer.costs(kind))
+            ]
+            found = search.best(models, [self.pooling] if self.pooling else ["norm", "max"])
+            if found is None:
+                self.active_ = False
+                return
+            setting, responses = found
+            self._use(setting)
+        self.out_of_fold_scores_[scored] = self._decide(known, rows, candidates, responses).scores
+
+    def _decide(
+        self, scores: Array, rows: Array, candidates: Array, responses: Pooled
+    ) -> Refinement:
+        first = np.take_along_axis(scores[rows], candidates, axis=1)
+        each = np.arange(len(rows))
+        if self.rule == "literal":
+            second = np.where(responses.best_row < 0, -np.inf, responses.highest)
+            tied = second == second.max(axis=1, keepdims=True)
+            places = np.where(tied, candidates, len(self.classes_)).argmin(axis=1)
+            answered = second[each, places] > first[:, 0]
+        else:
+            places = (first + self.weight_ * strength(responses, self.pooling_)).argmax(axis=1)
+            answered = np.ones(len(rows), bool)
+        result = _unrefined(scores)
+        result.scores[rows] = promoted(scores[rows], candidates, places * answered)
+        result.stage[rows[answered]] = 2
+        result.exemplar[rows[answered]] = responses.best_row[each, places][answered]
+        return result
+
+    def _check_state(self) -> None:
+        self.check_parameters()
+        if getattr(self, "active_", False):
+            shape = (self.n_features_in_,)
+            if self.means_.shape != shape or self.exemplars_.classes.shape != shape:
+                raise ValueError("the exemplars do not match the number of training rows")
+
+
+def best_classes(scores: Array, count: int) -> Array:
+    """Each row's ``count`` best classes, best first, and the lower class first on a tie."""
+    return np.argsort(-scores, axis=1, kind="stable")[:, :count]
+
+
+def promoted(scores: Array, candidates: Array, places: Array) -> Array:
+    """``scores`` with the candidate at each row's place moved to the front of the ranking."""
+    ranks = np.arange(candidates.shape[1])
+    order = np.argsort(ranks != places[:, None], axis=1, kind="stable")
+    values = np.take_along_axis(scores, candidates, axis=1)
+    tied = (places > 0) & (values[:, 0] == values[:, min(1, len(ranks) - 1)])
+    values[tied, 0] += np.spacing(np.maximum(np.abs(values[tied, 0]), 1))
+    result = scores.copy()
+    np.put_along_axis(result, np.take_along_axis(candidates, order, axis=1), values, axis=1)
+    return result
+
+
+def one_label_each(y: Any) -> tuple[Labels, Array]:
+    """The labels and each row's class number, unless ``y`` is an indicator."""
+    labels = read_labels(y)
+    if labels.indices is None:
+        raise ValueError(
+            "a second stage picks one class among the best few, so y must hold one label a row, "
+            "not a multi-label indicator; use SVM for that"
+        )
+    return labels, labels.indices
+
+
+def positive(value: object, name: str) -> float:
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < np.inf):
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
+
+
+def float_matrix(values: ArrayLike, name: str, width: int | None = None) -> Array:
+    """A checked matrix that stays float32 if it is, and is otherwise float64."""
+    array = np.asarray(values)
+    return real_matrix(array, name, width, np.float32 if array.dtype == np.float32 else float)
+
+
+def _unrefined(scores: Array) -> Refinement:
+    return Refinement(scores.copy(), np.ones(len(scores), int), np.full(len(scores), -1))
