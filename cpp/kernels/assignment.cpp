@@ -9,6 +9,12 @@ namespace {
 
 using namespace simd;
 
+PINFAST_INLINE Floats gather(const float* values, const std::int32_t* indices) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    return Floats{values[indices[I]]...};
+  }(std::make_integer_sequence<int, kLanes>{});
+}
+
 // Replaces the shares with logits.
 void rescore(const Mixture& mixture, Block& block) {
   const Index stride = block.stride;
@@ -55,13 +61,17 @@ void take_softmax(float cutoff, Block& block) {
   const std::int32_t* __restrict members = block.members.data();
   float* __restrict shares = block.shares.data();
   float* __restrict total = block.total.data();
-  for (Index e = 0; e < entries; ++e) shares[e] -= block.best_logit[members[e]];
-  store(shares + entries, Floats{});
-  for (Index e = 0; e < entries; e += kLanes) store(shares + e, exp_nonpositive(load(shares + e)));
+  const float* best = block.best_logit.data();
+  // The last vector may overhang.
+  store(&block.members[entries], Ints{});
+  store(shares + entries, splat(-3e38f));
+  for (Index e = 0; e < entries; e += kLanes) {
+    store(shares + e, exp_nonpositive(load(shares + e) - gather(best, members + e)));
+  }
   for (Index e = 0; e < entries; ++e) total[members[e]] += shares[e];
-  for (Index e = 0; e < entries; ++e) {
-    const float share = shares[e] / total[members[e]];
-    shares[e] = share >= cutoff ? share : 0;
+  for (Index e = 0; e < entries; e += kLanes) {
+    const Floats share = load(shares + e) / gather(total, members + e);
+    store(shares + e, share >= cutoff ? share : 0.0f);
   }
 }
 

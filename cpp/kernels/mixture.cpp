@@ -43,32 +43,42 @@ void standardize(std::span<const double> weights, Matrix<const double> means,
   }
 }
 
-void quantize(Index k, const double* mean, const double* variance, Index width, double peak,
-              std::vector<double>& coefficients, Screen& screen) {
-  double bias = peak, squares = 0;
-  for (Index d = 0; d < width; ++d) {
-    const double scale = screen.inverse_spread[d];
-    const double offset = (mean[d] - screen.centre[d]) * scale;
-    const double precision = 1 / (variance[d] * scale * scale);
-    const double linear = offset * precision, quadratic = -0.5 * precision;
-    coefficients[2 * d] = linear, coefficients[2 * d + 1] = quadratic;
-    bias += quadratic * offset * offset;
-    squares += linear * linear + quadratic * quadratic;
+// The coefficients of component k: z_d has offset / variance and z_d^2 has -1 / (2 variance), both
+// in standardised units. `linear` and `quadratic` are scratch rows.
+void quantize(const Mixture& mixture, Index k, float* linear, float* quadratic, Screen& screen) {
+  const Index width = mixture.width();
+  Floats distance{}, largest{};
+  for (Index d = 0; d < width; d += kLanes) {
+    const Floats inverse_deviation = load(mixture.inverse_deviation(k) + d);
+    const Floats offset = (load(mixture.mean(k) + d) - load(&screen.centre[d])) * inverse_deviation;
+    const Floats sharpness = inverse_deviation / load(&screen.inverse_spread[d]);
+    store(linear + d, offset * sharpness);
+    store(quadratic + d, -0.5f * sharpness * sharpness);
+    distance += offset * offset;
+    largest = max(largest, max(abs(offset * sharpness), sharpness * sharpness));
   }
-  const double steps = kIntegerNorm / std::sqrt(squares);
-  std::int32_t* pair = &screen.pairs[k / kTileRows * kTileRows * width + k % kTileRows];
-  Index length = 0;
-  for (Index d = 0; d < width; ++d, pair += kTileRows) {
-    const int low = std::lrint(coefficients[2 * d] * steps);
-    const int high = std::lrint(coefficients[2 * d + 1] * steps);
-    *pair = high << 16 | (low & 0xffff);
-    length += std::abs(low) + std::abs(high);
+  // Squares are taken after a first scaling, since the coefficients may span float32's range.
+  const float rough = 1 / sum(largest);
+  Floats squares{};
+  for (Index d = 0; d < width; d += kLanes) {
+    const Floats a = load(linear + d) * rough, b = load(quadratic + d) * rough;
+    squares += a * a + b * b;
+  }
+  const float steps = kIntegerNorm * rough / std::sqrt(sum(squares));
+  std::int32_t* pairs = &screen.pairs[k / kTileRows * kTileRows * width + k % kTileRows];
+  Floats length{};
+  for (Index d = 0; d < width; d += kLanes) {
+    const Floats a = load(linear + d) * steps, b = load(quadratic + d) * steps;
+    const Ints packed = pack_pairs(a, b);
+    for (Index i = 0; i < std::min<Index>(kLanes, width - d); ++i)
+      pairs[(d + i) * kTileRows] = packed[i];
+    length += abs(a) + abs(b);
   }
   screen.unit[k] = 1 / steps;
-  screen.bias[k] = std::max(bias, kNever);
+  screen.bias[k] = std::max<double>(mixture.peak(k) - 0.5 * sum(distance), kNever);
   // Each integer is off by at most 1/2, against the other vector's L1 norm. The descriptor's is at
   // most sqrt(2 width) times its length. The last factor covers float32's own rounding.
-  screen.slack[k] = 0.5 * (length + std::sqrt(2.0 * width) * kIntegerNorm) * 1.02;
+  screen.slack[k] = 0.5 * (sum(length) + std::sqrt(2.0 * width) * kIntegerNorm) * 1.05;
 }
 
 }  // namespace
@@ -86,7 +96,7 @@ Mixture::Mixture(std::span<const double> weights, Matrix<const double> means,
           "the mixture's weights, means and variances do not fit together");
   const Index padded = round_up(components_, kTileRows);
   screen_.centre.resize(stride_);
-  screen_.inverse_spread.resize(stride_);
+  screen_.inverse_spread.resize(stride_, 1.0f);
   screen_.pairs.resize(padded * width_);
   screen_.unit.resize(padded);
   screen_.bias.resize(padded, kNever);
@@ -94,17 +104,17 @@ Mixture::Mixture(std::span<const double> weights, Matrix<const double> means,
   standardize(weights, means, variances, screen_);
 
   std::fill_n(rows_.data(), 2 * components_ * stride_, 0.0f);
-  std::vector<double> coefficients(2 * width_);
+  std::vector<float> coefficients(2 * stride_);
   for (Index k = 0; k < components_; ++k) {
     float* row = &rows_[2 * k * stride_];
     for (Index d = 0; d < width_; ++d) {
       row[d] = means[k][d];
-      row[stride_ + d] = 1 / std::sqrt(variances[k][d]);
+      row[stride_ + d] = 1 / std::sqrt(float(variances[k][d]));
     }
     const double volume =
         width_ * std::log(2 * std::numbers::pi) + sum_of_logs(variances[k], width_);
     peaks_[k] = std::max(std::log(weights[k]) - 0.5 * volume, kNever);
-    quantize(k, means[k], variances[k], width_, peaks_[k], coefficients, screen_);
+    quantize(*this, k, &coefficients[0], &coefficients[stride_], screen_);
   }
 }
 

@@ -35,8 +35,7 @@ Floats quantize_rows(const Mixture& mixture, const float* rows, float* features)
   const Floats steps = kIntegerNorm / sqrt(max(squares + fourths, splat(1e-20f)));
   for (Index d = 0; d < mixture.width(); ++d) {
     const Floats z = load(features + d * kScreenRows), scaled = z * steps;
-    store(features + d * kScreenRows,
-          Floats(nearest(scaled * z) << 16 | (nearest(scaled) & 0xffff)));
+    store(features + d * kScreenRows, Floats(pack_pairs(scaled, scaled * z)));
   }
   return 1.0f / steps;
 }

@@ -9,6 +9,11 @@ namespace pinfast::simd {
 inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = kRegisters / 8;
 
+// The operand of dot_pairs: each lane's two values, rounded to int16.
+PINFAST_INLINE Ints pack_pairs(Floats low, Floats high) {
+  return nearest(high) << 16 | (nearest(low) & 0xffff);
+}
+
 // Covers `width` floats with calls body(first float, vectors), where `vectors` is a compile-time
 // constant: Most for whole tiles, and smaller for the remainder. The last vector may overhang.
 template <int Most, typename Body>
