@@ -30,6 +30,8 @@ PARTS = [
     {"conformal": confidence.InductiveConformal("aps", "class")},
     {"saliency": saliency.CenteredGaussian()},
     {"saliency": [None, saliency.IttiKoch()]},
+    {"second_stage": classifiers.ExemplarStage()},
+    {"second_stage": classifiers.ExemplarStage(rule="literal", threshold=9), "mirror": True},
     {"class_weight": "balanced"},
 ]
 
@@ -57,6 +59,19 @@ def test_a_foreign_classifier_takes_several_labels():
     y = (kinds[:, :, None] == np.arange(3)).any(axis=1).astype(float)
     y[0, 0] = np.nan
     assert small_model(classifier=LogisticRegression(C=10)).fit(images, y).score(images, y) > 0.95
+
+
+def test_the_second_stage_names_the_training_image_that_won(training):
+    images, y = training
+    stage = classifiers.ExemplarStage(threshold=np.inf, rule="literal", cost=1e3)
+    model = small_model(classifier=classifiers.KernelRidge(1e3), second_stage=stage).fit(images, y)
+    assessment = model.assess(images)
+    assert (assessment.exemplars >= 0).all()
+    assert_array_equal(y[assessment.exemplars], assessment.labels)
+    assert_array_equal(model.classes_[assessment.probabilities.argmax(axis=1)], assessment.labels)
+    assert (assessment.labels == y).mean() > 0.9
+    with pytest.raises(ValueError, match="one label an image"):
+        small_model(second_stage=stage).fit(images, y[:, None] == model.classes_)
 
 
 def test_a_class_weight_moves_doubtful_answers(rng):

@@ -19,13 +19,17 @@ class Assessment:
     rows : array of shape (n,)
         Which of the given images each row belongs to; all of them, unless some were skipped.
     fused : array of shape (n, C)
-        The sources' combined scores.
+        The sources' combined scores, after the second stage if there is one.
+    exemplars : array of shape (n,), optional
+        With a second stage, the number of the training image that won there, or -1 where the first
+        stage answered.
     """
 
     rows: Array
     fused: Array
     calibrator: ScoreCalibrator
     conformal: InductiveConformal
+    exemplars: Array | None = None
 
     @property
     def classes(self) -> Array:

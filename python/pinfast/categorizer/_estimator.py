@@ -21,6 +21,7 @@ from pinfast.labels import ClassWeight, read_labels
 from pinfast.presets import preset
 from pinfast.progress import Progress, length_of, reported
 from pinfast.registry import saveable
+from pinfast.threads import thread_count
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 Images = Iterable[ImageLike]
@@ -49,6 +50,9 @@ class Categorizer(ClassifierMixin, BaseEstimator):
     saliency : map of pinfast.saliency, or list of them, optional
         Weights the patches of every source. With a list, each source is classified under each map,
         and None stands for no map. By default, the maps that come with the images, if any.
+    second_stage : classifiers.ExemplarStage, optional
+        Looks again at doubtful images through the training images, whose vectors and paths the
+        model then keeps. It needs one label an image.
     mirror : bool
         Also train on each image's mirror image, and average the two when predicting.
     class_weight : "balanced" or dict, optional
@@ -68,7 +72,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
     multilabel_ : bool
     out_of_fold_ : Assessment
         Of the training images, each by classifiers that did not see it. It is not saved.
-    features_, channels_, fusion_, calibrator_, conformal_
+    features_, channels_, fusion_, second_stage_, calibrator_, conformal_
         The fitted parts.
     n_images_ : int
     n_calibration_images_ : int
@@ -84,6 +88,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         confidence: Any = None,
         conformal: Any = None,
         saliency: Any = None,
+        second_stage: Any = None,
         mirror: bool = False,
         class_weight: ClassWeight = None,
         n_folds: int = 10,
@@ -98,6 +103,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         self.confidence = confidence
         self.conformal = conformal
         self.saliency = saliency
+        self.second_stage = second_stage
         self.mirror = mirror
         self.class_weight = class_weight
         self.n_folds = n_folds
@@ -138,7 +144,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
             trainer = Trainer(self.get_params(deep=False), samples, y, groups, progress, cleanup)
             features = trainer.fit_features(maps_given=saliency_maps is not None)
             channels, held_out = trainer.fit_channels(features)
-        self.fusion_, out_of_fold = trainer.fit_decisions(held_out)
+        self.fusion_, self.second_stage_, out_of_fold = trainer.fit_decisions(held_out)
         self.features_, self.channels_, self.out_of_fold_ = features, channels, out_of_fold
         self.calibrator_, self.conformal_ = out_of_fold.calibrator, out_of_fold.conformal
         self.classes_, self.multilabel_ = trainer.labels.classes, trainer.labels.multilabel
@@ -183,10 +189,21 @@ class Categorizer(ClassifierMixin, BaseEstimator):
             as_samples(images, saliency_maps), "predicting", length_of(images), progress
         )
         rows, fused = [np.empty(0, int)], [np.empty((0, len(self.classes_)))]
+        exemplars = [np.empty(0, int)]
         for batch in score_images(self.features_, self.channels_, samples, self.n_jobs, on_error):
+            scores = self.fusion_.fuse(batch.scores, batch.confidences)
+            if self.second_stage_ is not None:
+                refined = self.second_stage_.refine(
+                    scores, batch.vectors, thread_count(self.n_jobs)
+                )
+                scores = refined.scores
+                exemplars.append(refined.exemplar)
             rows.append(batch.rows)
-            fused.append(self.fusion_.fuse(batch.scores, batch.confidences))
-        return Assessment(np.concatenate(rows), np.vstack(fused), self.calibrator_, self.conformal_)
+            fused.append(scores)
+        winners = None if self.second_stage_ is None else np.concatenate(exemplars)
+        return Assessment(
+            np.concatenate(rows), np.vstack(fused), self.calibrator_, self.conformal_, winners
+        )
 
     def predict(self, images: Images, saliency_maps: Maps = None) -> Array:
         """Each image's best class or, after training on an indicator, an indicator of 0 and 1."""

@@ -1,6 +1,6 @@
 """From images to each channel's scores, in batches of bounded size."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ class Scored(NamedTuple):
     rows: Array
     scores: Array
     confidences: Array | None
+    vectors: Sequence[Array] = ()  # by channel, each image's first
 
 
 def score_images(
@@ -55,13 +56,14 @@ def score_images(
 
 
 def _score(channels: list[Channel], batch: dict[int, list[Array]], threads: int) -> Scored:
-    scores, confidences = [], []
+    scores, confidences, firsts = [], [], []
     for channel, parts in zip(channels, zip(*batch.values(), strict=True), strict=True):
         vectors = np.concatenate(parts)
+        firsts.append(vectors[:: len(parts[0]), 0])
         scores.append(channel.scores(vectors, threads))
         if channel.confidences:
             confidences.append(channel.confidence(vectors, threads))
-    return by_image(np.array(list(batch)), scores, confidences)
+    return by_image(np.array(list(batch)), scores, confidences)._replace(vectors=firsts)
 
 
 def by_image(rows: Array, scores: list[Array], confidences: list[Array]) -> Scored:

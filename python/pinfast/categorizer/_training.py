@@ -1,19 +1,23 @@
 """The steps of `Categorizer.fit`."""
 
+import os
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 from threadpoolctl import threadpool_limits
 
+from pinfast.arrays import Array
 from pinfast.categorizer._assessment import Assessment
 from pinfast.categorizer._channel import Channel, Rows, fit_channel
 from pinfast.categorizer._features import Features, read_sources
 from pinfast.categorizer._parts import fresh
 from pinfast.categorizer._scoring import Scored, by_image
+from pinfast.categorizer._second_stage import Exemplars, SecondStage, exemplars_of, fit_second_stage
 from pinfast.categorizer._training_vectors import store_vectors
-from pinfast.classifiers import Classifier
+from pinfast.classifiers import Classifier, ExemplarStage
 from pinfast.confidence import InductiveConformal
 from pinfast.folds import assign_folds
 from pinfast.fusion import ScoreCalibrator, TunedFusion
@@ -46,6 +50,13 @@ class Trainer:
         self.params = {**params, **defaults, **given}
         self.samples, self.progress, self.cleanup = samples, progress, cleanup
         self.labels = read_training_labels(y, len(samples))
+        self.stage_kernels: dict[int, tuple[Exemplars, Array]] = {}
+        if params["second_stage"] is not None:
+            if not isinstance(params["second_stage"], ExemplarStage):
+                raise ValueError("second_stage must be None or a classifiers.ExemplarStage")
+            if self.labels.multilabel:
+                raise ValueError("second_stage needs one label an image, but y is an indicator")
+            params["second_stage"].check_parameters()
         self.seed = int(check_random_state(params["random_state"]).randint(2**31))
         self.folds = assign_folds(self.labels, params["n_folds"], groups, self.seed)
         self.groups = (
@@ -96,13 +107,16 @@ class Trainer:
         rows = Rows(
             self.labels.take(image_of_row), self.folds[image_of_row], self.groups[image_of_row]
         )
-        channels, scores, confidences = [], [], []
-        lapack_threads = (
-            1 if len(image_of_row) <= _SERIAL_LAPACK_ROWS else thread_count(self.params["n_jobs"])
-        )
+        channels: list[Channel] = []
+        scores, confidences = [], []
+        threads = thread_count(self.params["n_jobs"])
+        lapack_threads = 1 if len(image_of_row) <= _SERIAL_LAPACK_ROWS else threads
         for columns in reported(stores, "training classifiers", len(stores), self.progress):
             with threadpool_limits(lapack_threads, "blas"):
                 channel, held_out, confident = fit_channel(columns, rows, classifier, confidence)
+            if self.params["second_stage"] is not None and len(columns) == 1:
+                first_views = np.arange(count) * views
+                self.stage_kernels[len(channels)] = exemplars_of(columns[0], first_views, threads)
             channels.append(channel)
             scores.append(held_out)
             confidences += [] if confident is None else [confident]
@@ -110,19 +124,40 @@ class Trainer:
                 vectors.close()
         return channels, by_image(np.arange(count), scores, confidences)
 
-    def fit_decisions(self, held_out: Scored) -> tuple[Any, Assessment]:
-        """The fusion rule, and the out-of-fold assessment with its calibration."""
+    def fit_decisions(self, held_out: Scored) -> tuple[Any, SecondStage | None, Assessment]:
+        """The fusion rule, the second stage, and the calibrated out-of-fold assessment."""
         # On data too large for a kernel matrix, classifiers hold out only some of the folds.
         rows = np.flatnonzero(np.isfinite(held_out.scores).all(axis=(0, 2)))
         labels, scores = self.labels.take(rows), held_out.scores[:, rows]
         confidences = None if held_out.confidences is None else held_out.confidences[:, rows]
         fusion = self._part(self.params["fusion"]).fit(scores, labels, confidences)
         fused = fusion.fuse(scores, confidences)
+        second_stage = None
+        if self.params["second_stage"] is not None:
+            second_stage = self._fit_second_stage(fusion, rows, fused, len(scores))
+            fused = second_stage.stage.__dict__.pop("out_of_fold_scores_")[rows]
         calibrator = ScoreCalibrator().fit(fused, labels)
         conformal = self._part(self.params["conformal"]).fit(
             calibrator.predict_proba(fused), labels
         )
-        return fusion, Assessment(rows, fused, calibrator, conformal)
+        return fusion, second_stage, Assessment(rows, fused, calibrator, conformal)
+
+    def _fit_second_stage(
+        self, fusion: Any, rows: Array, fused: Array, n_channels: int
+    ) -> SecondStage:
+        scores = np.full(self.labels.indicator.shape, np.nan)
+        scores[rows] = fused
+        weights = getattr(fusion, "weights_", np.ones((n_channels, 1))).mean(axis=1)
+        names = [
+            str(Path(sample.image).absolute())
+            if isinstance(sample.image, str | os.PathLike)
+            else sample.name
+            for sample in self.samples
+        ]
+        stage = self._part(self.params["second_stage"])
+        return fit_second_stage(
+            stage, self.stage_kernels, weights, self.labels, scores, self.folds, names
+        )
 
     def _part(self, part: Any) -> Any:
         shared = {name: self.params[name] for name in ("n_jobs", "class_weight")}
