@@ -64,3 +64,11 @@ def test_balanced_weights_keep_a_rare_class_in_play(sample):
 def test_perfect_sources_are_simply_added():
     y = np.arange(6) % 3
     assert TunedFusion().fit([np.eye(3)[y]] * 2, y).choice_ == "plain sum"
+
+
+def test_out_of_fold_scores_are_on_the_scale_of_the_rule(rng):
+    y = np.arange(1500) % 5
+    scores = np.eye(5)[y] + rng.normal(size=(2, 1500, 5)) * [[[0.5]], [[3]]] + 7
+    rule = TunedFusion().fit(scores, y, folds=np.arange(1500) // 150)
+    assert 0 < np.abs(rule.out_of_fold_scores_ - rule.fuse(scores)).mean() < 0.3
+    assert (rule.out_of_fold_scores_.argmax(axis=1) == y).mean() == rule.merits_[rule.choice_]

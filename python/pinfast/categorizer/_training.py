@@ -130,8 +130,12 @@ class Trainer:
         rows = np.flatnonzero(np.isfinite(held_out.scores).all(axis=(0, 2)))
         labels, scores = self.labels.take(rows), held_out.scores[:, rows]
         confidences = None if held_out.confidences is None else held_out.confidences[:, rows]
-        fusion = self._part(self.params["fusion"]).fit(scores, labels, confidences)
-        fused = fusion.fuse(scores, confidences)
+        fusion, folds = self._part(self.params["fusion"]), self.folds[rows]
+        if isinstance(fusion, TunedFusion):
+            fusion.fit(scores, labels, confidences, folds if np.ptp(folds) else None)
+            fused = fusion.__dict__.pop("out_of_fold_scores_")
+        else:
+            fused = fusion.fit(scores, labels, confidences).fuse(scores, confidences)
         second_stage = None
         if self.params["second_stage"] is not None:
             second_stage = self._fit_second_stage(fusion, rows, fused, len(scores))

@@ -46,6 +46,14 @@ def train(
         SaliencyName | None, typer.Option(help="Which parts of an image count most.")
     ] = None,
     maps: Maps = None,
+    second_stage: Annotated[
+        bool,
+        typer.Option(
+            "--second-stage",
+            help="Look again at doubtful images through the training images. The model may then "
+            "hold a vector and the path of each.",
+        ),
+    ] = False,
     class_weight: Annotated[
         ClassWeight | None, typer.Option(help="Make small classes count as much as large ones.")
     ] = None,
@@ -69,10 +77,15 @@ def train(
     mislabelled. The paths may also be .npy files of your own descriptors.
     """
     from pinfast.categorizer import Categorizer
+    from pinfast.classifiers import ExemplarStage
     from pinfast.datasets import read_dataset
     from pinfast.report import Evaluation
 
-    chosen = {"class_weight": class_weight and class_weight.value, "memory_limit": memory_limit}
+    chosen = {
+        "class_weight": class_weight and class_weight.value,
+        "memory_limit": memory_limit,
+        "second_stage": ExemplarStage() if second_stage else None,
+    }
     model = Categorizer.from_preset(preset, random_state=seed, n_jobs=jobs, cache_dir=cache_dir)
     model.set_params(**{name: value for name, value in chosen.items() if value is not None})
     dataset = read_dataset(data, split)

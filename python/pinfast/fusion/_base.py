@@ -39,9 +39,8 @@ class FusionRule(BaseEstimator):
         confidences : array-like of shape (sources, n) or (sources, n, C), optional
             Not negative. Rules that have no use for them ignore them.
         """
-        stack = _read_scores(scores)
-        labels = labels_of(y, stack.shape[1:])
-        self._fit(stack, labels, _read_confidences(confidences, stack.shape))
+        stack, labels, checked = self._read(scores, y, confidences)
+        self._fit(stack, labels, checked)
         self.classes_, self.n_sources_ = labels.classes, len(stack)
         return self
 
@@ -55,6 +54,12 @@ class FusionRule(BaseEstimator):
                 f"sources and {len(self.classes_)} classes"
             )
         return self._fuse(stack, _read_confidences(confidences, stack.shape))
+
+    def _read(
+        self, scores: ArrayLike, y: Any, confidences: ArrayLike | None
+    ) -> tuple[Array, Labels, Array | None]:
+        stack = _read_scores(scores)
+        return stack, labels_of(y, stack.shape[1:]), _read_confidences(confidences, stack.shape)
 
     def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
         """Learn from checked input. Confidences have shape (sources, n, 1) or (sources, n, C)."""

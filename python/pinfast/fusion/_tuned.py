@@ -1,12 +1,13 @@
 """The default rule, which chooses among weighted sums by cross-validation."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pinfast.arrays import Array
-from pinfast.folds import assign_folds, splits
+from pinfast.folds import assign_folds, read_folds, splits
 from pinfast.fusion._base import FusionRule, check_shapes, spreads, weighted_sum
 from pinfast.fusion._likelihood import Likelihood, Mixture
 from pinfast.fusion._precision import strict_precision
@@ -27,6 +28,7 @@ class Candidate(NamedTuple):
     name: str
     merit: float
     mixture: Mixture
+    held_out: Array  # the fused scores behind the merit, on the scale of the mixture
     power: float = 0
 
 
@@ -58,6 +60,8 @@ class TunedFusion(FusionRule):
         The held-out accuracy or mean AP of each candidate.
     power_ : float
         The power of the confidences; 0 if they are not used.
+    out_of_fold_scores_ : ndarray of shape (n, C)
+        Each row fused by weights that were fitted without it: the ones to calibrate on.
     """
 
     def __init__(
@@ -67,11 +71,31 @@ class TunedFusion(FusionRule):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
+    def fit(
+        self,
+        scores: ArrayLike,
+        y: Any,
+        confidences: ArrayLike | None = None,
+        folds: ArrayLike | None = None,
+    ) -> Self:
+        """As for any rule. ``folds`` gives each row's fold; they are merged into at most five."""
+        stack, labels, checked = self._read(scores, y, confidences)
+        if folds is None:
+            folds = assign_folds(labels, N_FOLDS, random_state=self.random_state)
+        self._choose(stack, labels, checked, list(splits(read_folds(folds, len(labels)) % N_FOLDS)))
+        self.classes_, self.n_sources_ = labels.classes, len(stack)
+        return self
+
+    def _choose(
+        self,
+        scores: Array,
+        labels: Labels,
+        confidences: Array | None,
+        folds: list[tuple[Array, Array]],
+    ) -> None:
         for stale in ("weights_", "offsets_", "mixture_", "centres_", "typical_confidences_"):
             self.__dict__.pop(stale, None)
         candidates = list(self._fixed_candidates(scores, labels))
-        folds = list(splits(assign_folds(labels, N_FOLDS, random_state=self.random_state)))
         candidates += self._learned_candidates(scores, labels, folds)
         if confidences is not None:
             centres = scores.mean(axis=(1, 2), dtype=np.float64)
@@ -79,12 +103,13 @@ class TunedFusion(FusionRule):
             for power in POWERS:
                 damped = _damp(scores, centres, confidences, typical, power)
                 candidates += [
-                    Candidate(f"{name}, confidence ** {power:g}", merit, mixture, power)
-                    for name, merit, mixture, _ in self._learned_candidates(damped, labels, folds)
+                    found._replace(name=f"{found.name}, confidence ** {power:g}", power=power)
+                    for found in self._learned_candidates(damped, labels, folds)
                 ]
 
         winner = max(candidates, key=lambda candidate: candidate.merit)
         self.choice_, self.power_ = winner.name, winner.power
+        self.out_of_fold_scores_ = winner.held_out.astype(np.float64)
         self.merits_ = {candidate.name: candidate.merit for candidate in candidates}
         weights, offsets = (part * np.ones(scores.shape[2]) for part in winner.mixture)
         if winner.power:
@@ -111,7 +136,8 @@ class TunedFusion(FusionRule):
         names = ["plain sum", *(f"source {source}" for source in range(len(scores)))]
         for name, weights in zip(names, [np.ones(len(scores)), *np.eye(len(scores))], strict=True):
             mixture = Mixture(weights[:, None], np.zeros(1))
-            yield Candidate(name, self._merit(weighted_sum(scores, *mixture), labels), mixture)
+            fused = weighted_sum(scores, *mixture)
+            yield Candidate(name, self._merit(fused, labels), mixture, fused)
 
     def _learned_candidates(
         self, scores: Array, labels: Labels, folds: list[tuple[Array, Array]]
@@ -131,8 +157,8 @@ class TunedFusion(FusionRule):
             fused = np.empty(scores.shape[1:])
             for mixture, (_, held) in zip(mixtures[:-1], folds, strict=True):
                 fused[held] = weighted_sum(standard[:, held], *mixture)
-            final = _on_raw_scores(mixtures[-1], centres, units, labels.multilabel)
-            return Candidate(name, self._merit(fused, labels), final)
+            final, shift, scale = _on_raw_scores(mixtures[-1], centres, units, labels.multilabel)
+            return Candidate(name, self._merit(fused, labels), final, (fused - shift) / scale)
 
         row_sets = [*(train for train, _ in folds), likelihood.all_rows]
         shared = [likelihood.fit_shared(rows) for rows in row_sets]
@@ -161,11 +187,15 @@ def _damp(scores: Array, centres: Array, confidences: Array, typical: Array, pow
     return (scores - centres[:, None, None]) * relative**power
 
 
-def _on_raw_scores(mixture: Mixture, centres: Array, units: Array, multilabel: bool) -> Mixture:
-    """Undo the standardisation, and scale so that the leading source has a mean weight of 1."""
+def _on_raw_scores(
+    mixture: Mixture, centres: Array, units: Array, multilabel: bool
+) -> tuple[Mixture, float, float]:
+    """Undo the standardisation, and scale so that the leading source has a mean weight of 1.
+
+    Also returns what was subtracted from the fused scores, and what they were then divided by.
+    """
     weights = mixture.weights / units
     offsets = mixture.offsets - centres @ weights
-    if not multilabel:  # a softmax leaves the common offset open
-        offsets -= offsets.mean()
+    shift = 0 if multilabel else offsets.mean()  # a softmax leaves the common offset open
     scale = weights.mean(axis=1).max() or 1
-    return Mixture(weights / scale, offsets / scale)
+    return Mixture(weights / scale, (offsets - shift) / scale), shift, scale
