@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from pinfast._core import encoding as encoding
     from pinfast._core import exemplars as exemplars
     from pinfast._core import fusion as fusion
+    from pinfast._core import learned_saliency as learned_saliency
     from pinfast._core import pairwise as pairwise
     from pinfast._core import saliency as saliency
     from pinfast._core import vectors as vectors

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pinfast.arrays import Array
 from pinfast.descriptors import Patches, decoded
-from pinfast.encoding import ImageEncoder, weigh
+from pinfast.encoding import Codes, ImageEncoder, weigh
 from pinfast.images import Picture, Sample
 from pinfast.registry import saveable
-from pinfast.saliency import Supplied
+from pinfast.saliency import LearnedSaliency, Supplied
 
 
 def read_sources(sources: Any) -> dict[str, ImageEncoder]:
@@ -27,7 +28,28 @@ def read_sources(sources: Any) -> dict[str, ImageEncoder]:
         and all(isinstance(source, ImageEncoder) for source in sources.values())
     ):
         raise ValueError(f"sources must be a dict or a list of ImageEncoders, not {sources!r}")
+    if any(isinstance(source.saliency, LearnedSaliency) for source in sources.values()):
+        raise ValueError("give a learned map to Categorizer(saliency=...), not to one source")
     return dict(sources)
+
+
+class Survey(NamedTuple):
+    """One decoded image, the codes that have been made of it, and its maps."""
+
+    sample: Sample
+    codes: dict[ImageEncoder, Codes]
+    maps: list[Any]
+
+    def maps_of(self, source: ImageEncoder) -> list[Any]:
+        return [source.saliency if saliency is None else saliency for saliency in self.maps]
+
+    def weights(self, source: ImageEncoder, boxes: Array) -> list[Array]:
+        """For each of the source's channels, weights of T x columns."""
+        parts = [
+            np.ones(len(boxes), np.float32) if item is None else weigh(item, self.sample, boxes)
+            for item in self.maps_of(source)
+        ]
+        return [part[:, None] if part.ndim == 1 else part for part in parts]
 
 
 @saveable
@@ -56,39 +78,51 @@ class Features:
         own = [source.saliency for source in self.sources.values()] if None in self.maps else []
         return any(isinstance(saliency, Supplied) for saliency in [*self.maps, *own])
 
+    @property
+    def learned_maps(self) -> list[LearnedSaliency]:
+        return [saliency for saliency in self.maps if isinstance(saliency, LearnedSaliency)]
+
+    def survey(self, sample: Sample, threads: int) -> Survey:
+        """Decode the image, and draw the learned maps from codes that pooling then reuses."""
+        read = [source for saliency in self.learned_maps for source in saliency.sources_]
+        sample = decoded(sample, [source.extractor_ for source in [*self.sources.values(), *read]])
+        codes = {
+            source: source.encoder_.assign(source.patches(sample, threads), threads)
+            for source in dict.fromkeys(read)
+        }
+        maps = [
+            saliency.drawn(sample, codes) if isinstance(saliency, LearnedSaliency) else saliency
+            for saliency in self.maps
+        ]
+        return Survey(sample, codes, maps)
+
     def encode(self, sample: Sample, threads: int) -> list[Array]:
         """For each channel, an array of views x columns x length.
 
         The views are the image and perhaps its mirror image. There is one column, or one a class
         under a class-dependent map.
         """
-        sample = decoded(sample, [source.extractor_ for source in self.sources.values()])
-        views = [list(self._encode_view(sample, False, threads))]
-        if self.mirror:
-            views.append(list(self._encode_view(sample, True, threads)))
+        survey = self.survey(sample, threads)
+        views = [list(self._encode_view(survey, False, threads))]
+        if not self.mirror:
+            return [vectors[None] for vectors in views[0]]
+        views.append(list(self._encode_view(survey, True, threads)))
         return [np.stack(vectors) for vectors in zip(*views, strict=True)]
 
-    def _encode_view(self, sample: Sample, mirrored: bool, threads: int) -> Iterator[Array]:
-        view = _mirror_image(sample) if mirrored else sample
+    def _encode_view(self, survey: Survey, mirrored: bool, threads: int) -> Iterator[Array]:
+        view = _mirror_image(survey.sample) if mirrored else survey.sample
         for source in self.sources.values():
-            patches = source.patches(view, threads)
-            maps = [source.saliency if saliency is None else saliency for saliency in self.maps]
-            if all(saliency is None for saliency in maps):
-                yield from [source.encoder_.encode(patches, None, threads)[None]] * len(maps)
-                continue
-            boxes = _mirror_boxes(patches) if mirrored else patches.boxes
-            columns = [_columns(saliency, sample, boxes) for saliency in maps]
-            vectors = source.encoder_.encode(patches, np.hstack(columns), threads)
-            yield from np.split(
-                vectors, np.cumsum([part.shape[1] for part in columns[:-1]], dtype=int)
+            encoder, codes = source.encoder_, None if mirrored else survey.codes.get(source)
+            patches = source.patches(view, threads) if codes is None else codes.patches
+            pool = (
+                partial(encoder.encode, patches) if codes is None else partial(encoder.pool, codes)
             )
-
-
-def _columns(saliency: Any, sample: Sample, boxes: Array) -> Array:
-    if saliency is None:
-        return np.ones((len(boxes), 1), np.float32)
-    weights = weigh(saliency, sample, boxes)
-    return weights[:, None] if weights.ndim == 1 else weights
+            if all(saliency is None for saliency in survey.maps_of(source)):
+                yield from [pool(None, threads)[None]] * len(self.maps)
+                continue
+            columns = survey.weights(source, _mirror_boxes(patches) if mirrored else patches.boxes)
+            ends = np.cumsum([part.shape[1] for part in columns[:-1]], dtype=int)
+            yield from np.split(pool(np.hstack(columns), threads), ends)
 
 
 def _mirror_image(sample: Sample) -> Sample:

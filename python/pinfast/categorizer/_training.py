@@ -2,6 +2,8 @@
 
 import os
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ from pinfast.images import Sample
 from pinfast.labels import distinct_values, read_training_labels
 from pinfast.presets import DEFAULT, preset
 from pinfast.progress import Progress, reported
-from pinfast.saliency import Supplied
+from pinfast.saliency import LearnedSaliency, Supplied
 from pinfast.threads import map_in_order, thread_count
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
@@ -50,6 +52,8 @@ class Trainer:
         self.params = {**params, **defaults, **given}
         self.samples, self.progress, self.cleanup = samples, progress, cleanup
         self.labels = read_training_labels(y, len(samples))
+        # For each learned map and image, a copy of the map that never saw the image's fold.
+        self.held_out_maps: dict[LearnedSaliency, list[LearnedSaliency]] = {}
         self.stage_kernels: dict[int, tuple[Exemplars, Array]] = {}
         if params["second_stage"] is not None:
             if not isinstance(params["second_stage"], ExemplarStage):
@@ -76,10 +80,16 @@ class Trainer:
             for item in (saliency if isinstance(saliency, list | tuple) else [saliency])
         ]
         features = Features(sources, maps, bool(self.params["mirror"]))
-        if maps_given and not features.needs_supplied_maps:
+        teachers = [item.teacher(self.samples, self.labels) for item in features.learned_maps]
+        maps_teach = any(teacher.kind == "maps" for teacher in teachers)
+        if maps_given and not (features.needs_supplied_maps or maps_teach):
             raise ValueError("saliency_maps would go unused; leave saliency at None to use them")
         for source in sources.values():
             source.fit(self.samples, progress=self.progress)
+        for item, teacher in zip(features.learned_maps, teachers, strict=True):
+            self.held_out_maps[item] = item.cross_fit(
+                teacher, sources.values(), self.folds, self.progress
+            )
         return features
 
     def fit_channels(self, features: Features) -> tuple[list[Channel], Scored]:
@@ -95,7 +105,9 @@ class Trainer:
             for source in features.sources.values():
                 classifier.check_memory(count * views, source.encoder_.length_)
 
-        encodings = map_in_order(features.encode, self.samples, self.params["n_jobs"])
+        encodings = map_in_order(
+            partial(self._encode, features), range(count), self.params["n_jobs"]
+        )
         stores = store_vectors(
             reported(encodings, "encoding", count, self.progress),
             count,
@@ -162,6 +174,13 @@ class Trainer:
         return fit_second_stage(
             stage, self.stage_kernels, weights, self.labels, scores, self.folds, names
         )
+
+    def _encode(self, features: Features, row: int, threads: int) -> list[Array]:
+        maps = [
+            self.held_out_maps[item][row] if isinstance(item, LearnedSaliency) else item
+            for item in features.maps
+        ]
+        return replace(features, maps=maps).encode(self.samples[row], threads)
 
     def _part(self, part: Any) -> Any:
         shared = {name: self.params[name] for name in ("n_jobs", "class_weight")}

@@ -18,7 +18,14 @@ SALIENCY: dict[str, tuple[str, dict[str, Any]]] = {
     "itti-koch": ("IttiKoch", {}),
     "smoothed-itti-koch": ("IttiKoch", {"smoothing": 0.08}),
     "boxes": ("SoftBoxes", {}),
+    "objects": ("Objectness", {}),
+    "patch-probability": ("PatchProbability", {}),
+    "class-probability": ("PatchProbability", {"per_class": True}),
+    "neighbors": ("NearestNeighbors", {}),
+    "som": ("TreeSOM", {}),
 }
+# These leave out so much context that the unweighted vector is classified beside them.
+_BESIDE_UNWEIGHTED = {"objects"}
 if TYPE_CHECKING:
     SaliencyName = str
 else:
@@ -28,12 +35,18 @@ _MOST_COMPONENTS, _DESCRIPTORS_PER_COMPONENT = 64, 100
 
 
 def saliency_named(name: str, samples: Sequence[Sample]) -> Any:
+    """The ``saliency`` of a `Categorizer`. A learned map learns from the samples' maps, if any."""
     from pinfast import saliency
 
     if name == "boxes" and any(sample.regions is None for sample in samples):
         raise ValueError("--saliency boxes needs the objects' boxes, which a VOC folder has")
     kind, arguments = SALIENCY[name]
-    return getattr(saliency, kind)(**arguments)
+    chosen = getattr(saliency, kind)(**arguments)
+    if any(sample.saliency_map is not None for sample in samples):
+        if not isinstance(chosen, saliency.LearnedSaliency):
+            raise ValueError(f"choose either --saliency {name} or maps of your own, not both")
+        chosen.set_params(learn_from="maps")
+    return [None, chosen] if name in _BESIDE_UNWEIGHTED else chosen
 
 
 def descriptor_settings(samples: Sequence[Sample]) -> dict[str, Any]:

@@ -43,7 +43,10 @@ def train(
         str | None, typer.Option(metavar="NAME", help="Of DATA with splits; by default, train.")
     ] = None,
     saliency: Annotated[
-        SaliencyName | None, typer.Option(help="Which parts of an image count most.")
+        SaliencyName | None,
+        typer.Option(
+            help="Which parts of an image count most. With boxes to learn from, try objects.",
+        ),
     ] = None,
     maps: Maps = None,
     second_stage: Annotated[
@@ -124,8 +127,6 @@ def _weighting(name: str | None, samples: list[Sample]) -> dict[str, Any]:
     has_maps = any(sample.saliency_map is not None for sample in samples)
     if name is None and not has_maps:
         return {}
-    if name is not None and has_maps:
-        raise ValueError("choose either --saliency or maps of your own, not both")
     if holds_descriptors(samples[0]):
         raise ValueError("saliency needs images; .npy descriptors have no positions to weight")
     return {"saliency": None if name is None else saliency_named(name, samples)}

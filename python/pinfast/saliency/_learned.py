@@ -1,0 +1,260 @@
+"""What the learned maps share: their sources, and cross-fitting."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from pinfast import _core
+from pinfast.arrays import Array, whole_number
+from pinfast.descriptors import COL, ORH, decoded
+from pinfast.encoding import Codes, FisherEncoder, ImageEncoder
+from pinfast.folds import assign_folds
+from pinfast.images import ImageLike, Sample, Shape, as_samples, image_shape
+from pinfast.labels import Labels, read_labels
+from pinfast.progress import Progress, reported
+from pinfast.saliency._base import Saliency, resized
+from pinfast.saliency._gaussians import check_share
+from pinfast.saliency._teacher import LearnFrom, Teacher
+from pinfast.saliency._weights import Reduce, checked_boxes, reduce_map
+from pinfast.threads import map_in_order
+
+# Gives the T x C targets of some boxes in an image of some shape; see `Teacher.targets`.
+Targets: TypeAlias = Callable[[Array, Shape], Array]
+# Gives the model of the studied images that a boolean array picks.
+Learner: TypeAlias = Callable[[Array], Any]
+
+CELLS = (32, 32)
+# A smooth map gains nothing from more patches of one source, or from more held-out models.
+_MOST_PATCHES = 2000
+_MOST_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnMap:
+    """One image's map, as cells stretched over it. It stands in for the map that drew it."""
+
+    cells: Array
+    shape: Shape
+    reduce: Reduce
+
+    def map(self, image: ImageLike) -> Array:
+        return resized(self.cells, image_shape(image))
+
+    def weights(self, image: ImageLike, boxes: ArrayLike) -> Array:
+        return reduce_map(self.cells, checked_boxes(boxes), self.reduce, self.shape)
+
+
+class LearnedSaliency(Saliency):
+    """The base of the learned maps. A subclass implements `_study`, `_learner` and `_cells`.
+
+    Parameters
+    ----------
+    sources : list of ImageEncoder, optional
+        With a `FisherEncoder` each. By default a `Categorizer` lends its own, and a map that is
+        fitted alone learns ORH and COL with 128 components.
+    learn_from : {"auto", "regions", "maps", "labels"}
+        The samples' boxes or masks, their saliency maps (such as gaze), or only ``y``. "auto" takes
+        the first of these that there is. Images that lack it are left out.
+    smoothing : float
+        The deviation of the Gaussian that spreads a patch's score, as a share of its side.
+    reduce : {"mean", "max", "center"}
+        How a patch gets its weight; see `patch_weights`.
+    max_images : int
+        Learn from at most this many images, drawn evenly from the classes.
+    random_state : int or RandomState, optional
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    sources_ : list of ImageEncoder
+    learned_from_ : {"regions", "maps", "labels"}
+    """
+
+    sources: Sequence[ImageEncoder] | None
+    learn_from: LearnFrom
+    smoothing: float
+    max_images: int
+    random_state: int | np.random.RandomState | None
+    n_jobs: int | None
+    _learns_from_labels: ClassVar[bool] = False
+    _most_sources: ClassVar[int | None] = None
+
+    def fit(
+        self, images: Iterable[ImageLike], y: Any = None, progress: Progress | None = None
+    ) -> Self:
+        """Learn from samples with regions or maps, or from ``y``: labels or an indicator."""
+        teacher = self.teacher(list(as_samples(images)), None if y is None else read_labels(y))
+        self.cross_fit(teacher, progress=progress)
+        return self
+
+    def teacher(self, samples: Sequence[Sample], labels: Labels | None) -> Teacher:
+        """Check the settings and that there is something to learn from, without reading images."""
+        self._check_state()
+        if labels is not None and len(labels) != len(samples):
+            raise ValueError(f"there are {len(samples)} images, but y has {len(labels)} rows")
+        teacher = Teacher(samples, labels, self.learn_from, self._tells_classes_apart())
+        if teacher.kind == "labels" and not self._learns_from_labels:
+            raise ValueError(
+                f"{type(self).__name__} needs boxes, masks or gaze for some training images; from "
+                "labels alone, learn PatchProbability or TreeSOM, or use CenteredGaussian"
+            )
+        return teacher
+
+    def cross_fit(
+        self,
+        teacher: Teacher,
+        offered: Iterable[ImageEncoder] = (),
+        folds: Array | None = None,
+        progress: Progress | None = None,
+    ) -> list[Self]:
+        """Fit, on ``offered`` fitted sources if they suit.
+
+        Given ``folds``, it returns for each image a copy that learned nothing from its fold.
+        """
+        rng = check_random_state(self.random_state)
+        seed = rng.randint(2**31)
+        self.sources_ = self._fitted_sources(offered, teacher.samples, seed, progress)
+        self.learned_from_ = teacher.kind
+        rows = self._rows_to_study(teacher, seed)
+
+        def study(row: int, threads: int) -> Any:
+            sample, codes = self._assigned(teacher.samples[row], {}, threads)
+            own_rng = np.random.default_rng([seed, row])
+            return self._study(sample, codes, partial(teacher.targets, row), len(rows), own_rng)
+
+        lessons = map_in_order(study, rows.tolist(), self.n_jobs)
+        learn = self._learner(
+            list(reported(lessons, "studying saliency", len(rows), progress)), seed
+        )
+        folds = np.empty(0, int) if folds is None else folds % _MOST_FOLDS
+        choices = [folds[rows] != fold for fold in range(folds.max(initial=-1) + 1)]
+        choices.append(np.ones(len(rows), bool))
+        models = map_in_order(lambda kept, _: learn(kept), choices, self.n_jobs)
+        *held_out, self.model_ = reported(models, "learning saliency", len(choices), progress)
+        copies = [copy.copy(self) for _ in held_out]
+        for other, model in zip(copies, held_out, strict=True):
+            other.model_ = model
+        return [copies[fold] for fold in folds]
+
+    def drawn(
+        self, image: ImageLike, known: Mapping[ImageEncoder, Codes] | None = None, threads: int = 1
+    ) -> DrawnMap:
+        """The image's map. ``known`` holds its codes under any sources that have them already."""
+        check_is_fitted(self, "model_")
+        sample, codes = self._assigned(image, known or {}, threads)
+        layers = self._cells(sample, codes)
+        cells = layers[0] if len(layers) == 1 else np.moveaxis(layers, 0, 2)
+        return DrawnMap(cells, codes[0].patches.shape, self.reduce)
+
+    def map(self, image: ImageLike) -> Array:
+        return self.drawn(image).map(image)
+
+    def weights(self, image: ImageLike, boxes: ArrayLike) -> Array:
+        return self.drawn(image).weights(image, boxes)
+
+    def _tells_classes_apart(self) -> bool:
+        """Whether regions count for their own class, rather than all for one."""
+        return False
+
+    def _study(
+        self,
+        sample: Sample,
+        codes: list[Codes],
+        targets: Targets,
+        n_images: int,
+        rng: np.random.Generator,
+    ) -> Any:
+        """The lesson: what learning keeps of one of ``n_images`` images."""
+        raise NotImplementedError
+
+    def _learner(self, lessons: list[Any], seed: int) -> Learner:
+        """Do what all folds share. It may empty ``lessons`` to free them."""
+        raise NotImplementedError
+
+    def _cells(self, sample: Sample, codes: list[Codes]) -> Array:
+        """The map under ``model_``, as layers x rows x columns."""
+        raise NotImplementedError
+
+    def _spread(self, values: Array, boxes: Array, shape: Shape) -> Array:
+        """Scores of T x C on patches, as C maps."""
+        return _core.learned_saliency.spread(values, boxes, shape, self.smoothing, CELLS)
+
+    def _assigned(
+        self, image: ImageLike, known: Mapping[ImageEncoder, Codes], threads: int
+    ) -> tuple[Sample, list[Codes]]:
+        sample = decoded(image, [source.extractor_ for source in self.sources_])
+        return sample, [
+            known.get(source) or source.encoder_.assign(source.patches(sample, threads), threads)
+            for source in self.sources_
+        ]
+
+    def _fitted_sources(
+        self,
+        offered: Iterable[ImageEncoder],
+        samples: Sequence[Sample],
+        seed: int,
+        progress: Progress | None,
+    ) -> list[ImageEncoder]:
+        suitable = [source for source in offered if _is_fisher(source)]
+        if self.sources is None and suitable:
+            return suitable[: self._most_sources]
+        sources = self.sources or [
+            ImageEncoder(kind(32, 16, min_pixels=190_000, max_pixels=190_000), FisherEncoder(128))
+            for kind in (ORH, COL)
+        ]
+        settings = {"random_state": seed, "n_jobs": self.n_jobs}
+        return [
+            clone(source).set_params(**settings).fit(samples, progress=progress)
+            for source in sources[: self._most_sources]
+        ]
+
+    def _rows_to_study(self, teacher: Teacher, seed: int) -> Array:
+        rows = teacher.rows
+        if len(rows) <= self.max_images:
+            return rows
+        # Folds spread each class evenly, so the first few of many are a stratified sample.
+        folds = assign_folds(teacher.indicator[rows], 100, random_state=seed)
+        shuffled = np.random.default_rng(seed).permutation(len(rows))
+        by_fold = shuffled[np.argsort(folds[shuffled], kind="stable")]
+        return rows[np.sort(by_fold[: self.max_images])]
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        check_share(self.smoothing, "smoothing")
+        whole_number(self.max_images, "max_images")
+        if self.sources is not None and not (
+            isinstance(self.sources, Sequence) and all(map(_is_fisher, self.sources))
+        ):
+            raise ValueError("sources must be a list of ImageEncoders, each with a FisherEncoder")
+
+
+def _is_fisher(source: object) -> bool:
+    return isinstance(source, ImageEncoder) and isinstance(source.encoder, FisherEncoder | None)
+
+
+def rows_for_map(codes: Codes) -> Array:
+    """The patches that a map is drawn from: all, or a fixed sample that has no pattern."""
+    count = len(codes.patches)
+    if count <= _MOST_PATCHES:
+        return np.arange(count)
+    return np.flatnonzero(
+        np.random.default_rng(0).random(count, np.float32) < _MOST_PATCHES / count
+    )
+
+
+def rescaled(layers: Array) -> Array:
+    """Each layer stretched over [0, 1]; one that is constant but for rounding becomes ones."""
+    lowest = layers.min(axis=(1, 2), keepdims=True)
+    extent = layers.max(axis=(1, 2), keepdims=True) - lowest
+    varies = extent > 1e-5 * np.abs(lowest)
+    return np.divide(layers - lowest, extent, out=np.ones_like(layers), where=varies)
