@@ -65,6 +65,11 @@ std::unique_ptr<Rows> project(const py::object& source, const Array<float>& mean
                                                   matrix_of(axes), matrix_of(extras));
 }
 
+std::unique_ptr<Rows> join(const py::object& left, const py::object& right) {
+  return std::make_unique<Holding<JoinedRows>>(py::make_tuple(left, right),
+                                               left.cast<const Rows&>(), right.cast<const Rows&>());
+}
+
 Array<float> read(const Rows& rows, const std::optional<Array<Index>>& indices, int threads) {
   const auto wanted = indices ? values_of(*indices) : std::span<const Index>{};
   require(std::ranges::all_of(wanted, [&](Index i) { return 0 <= i && i < rows.size(); }),
@@ -90,6 +95,7 @@ void bind(py::module_& module) {
       .def("boxes", boxes, "shape"_a);
   module.def("array_rows", array_rows, "values"_a);
   module.def("project", project, "rows"_a, "mean"_a, "axes"_a, "extras"_a);
+  module.def("join", join, "left"_a, "right"_a);
   module.def("orh", orh, "pixels"_a, "patch_size"_a, "step"_a, "levels"_a, "mix"_a, "smoothing"_a,
              "min_contrast"_a, "root"_a, "threads"_a);
   module.def("col", col, "pixels"_a, "patch_size"_a, "step"_a, "levels"_a, "threads"_a);

@@ -48,6 +48,23 @@ class ProjectedRows : public Rows {
   Buffer<float> axes_;  // rows padded with zeros to whole vectors
 };
 
+// The rows of two sources of one size, side by side.
+class JoinedRows : public Rows {
+ public:
+  JoinedRows(const Rows& left, const Rows& right) : left_(left), right_(right) {
+    require(left.size() == right.size(), "joined rows must be equally many");
+  }
+  Index size() const override { return left_.size(); }
+  Index width() const override { return left_.width() + right_.width(); }
+  void read(std::span<const Index> indices, Matrix<float> out) const override {
+    left_.read(indices, out);
+    right_.read(indices, {out.data + left_.width(), out.rows, right_.width(), out.stride});
+  }
+
+ private:
+  const Rows &left_, &right_;
+};
+
 // Reads the rows `indices`, or all of them in order if there are none.
 void read_rows(const Rows& rows, std::span<const Index> indices, Matrix<float> out, int threads);
 

@@ -32,7 +32,7 @@ def _col(n_scales: int, pixels: int) -> COL:
 
 
 def _source(
-    extractor: ORH | COL, n_components: int, width: int, pyramid: PyramidLike
+    extractor: ORH | COL, n_components: int, width: int, pyramid: PyramidLike, cutoff: float = 1e-3
 ) -> ImageEncoder:
     """``width`` counts the appended position, and is fastest as a multiple of 16."""
     encoder = FisherEncoder(
@@ -42,7 +42,7 @@ def _source(
         pyramid=pyramid,
         even_grids=True,
         normalize="component",
-        cutoff=1e-3,
+        cutoff=cutoff,
         max_iter=20,
         variance_floor=1e-2,
     )
@@ -51,8 +51,8 @@ def _source(
 
 def _fast() -> dict[str, Any]:
     sources = {
-        "orh": _source(_orh(16, 4, 70_000), 96, 48, (1, 2)),
-        "col": _source(_col(3, 20_000), 48, 32, (1, 2)),
+        "orh": _source(_orh(16, 5, 46_000), 128, 64, (1, 2), cutoff=1e-2),
+        "col": _source(_col(3, 20_000), 64, 32, (1, 2), cutoff=1e-2),
     }
     return {"sources": sources, "classifier": KernelRidge()}
 

@@ -97,11 +97,13 @@ def test_faint_patches_give_zeros_under_min_contrast(rng):
     assert not ORH(min_contrast=0.005).extract(image / 100).descriptors.any()
 
 
-def test_opponent_channels_see_colour_alone(rng):
-    grey, colour = rng.random((30, 30)), rng.random((30, 30, 3))
-    assert not ORH(channel="red-green").extract(grey).descriptors.any()
-    expected = ORH().extract((colour[..., 0] - colour[..., 1] + 1) / 2).descriptors
-    assert_allclose(ORH(channel="red-green").extract(colour).descriptors, expected, atol=1e-5)
+def test_colour_sift_adds_the_opponent_channels(isa, rng):
+    image = rng.random((40, 50, 3))
+    red, green, blue = np.moveaxis(image, 2, 0)
+    channels = [image, (red - green + 1) / 2, (red + green - 2 * blue + 2) / 4]
+    expected = np.hstack([ORH().extract(channel).descriptors for channel in channels])
+    assert_allclose(ORH(colour=True).extract(image).descriptors, expected, atol=1e-5)
+    assert not ORH(colour=True).extract(red).descriptors[:, 128:].any()
 
 
 @BOTH
@@ -154,7 +156,6 @@ def test_threads_and_streaming_give_the_same_bits(isa, kind, rng):
         {"patch_size": ()},
         {"step": 0},
         {"n_scales": 1.5},
-        {"channel": "blue"},
         {"smoothing": -1},
     ],
 )

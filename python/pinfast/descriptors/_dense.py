@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -16,12 +18,9 @@ from pinfast.registry import saveable
 
 MAX_DESCRIPTORS = 20_000_000
 
-# Weights of R, G and B. The opponent channels are scaled to span a range of 1, as grey does.
-_CHANNELS = {
-    "grey": (0.299, 0.587, 0.114),
-    "red-green": (0.5, -0.5, 0.0),
-    "yellow-blue": (0.25, 0.25, -0.5),
-}
+# Each channel's weights of R, G and B, and its typical contrast against grey's.
+_GREY = (0.299, 0.587, 0.114), 1.0
+_OPPONENTS = [((0.5, -0.5, 0.0), 0.1), ((0.25, 0.25, -0.5), 0.1)]
 # Float32 rounding gives a flat patch a raw norm of up to 4e-7.
 _ROUNDING_CONTRAST = 1e-6
 
@@ -45,12 +44,16 @@ class DenseExtractor(Extractor):
                 f"{picture.name} would give {count:,} descriptors, and the limit is "
                 f"{MAX_DESCRIPTORS:,}; set max_pixels or a larger step"
             )
-        rows = self._rows(picture.pixels, size, step, levels, threads)
-        return Patches.from_rows(rows, rows.boxes(picture.shape), picture.shape)
+        parts = self._parts(picture.pixels, size, step, levels, threads)
+        rows = functools.reduce(
+            _core.descriptors.join, parts[1:], cast(_core.descriptors.Rows, parts[0])
+        )
+        return Patches.from_rows(rows, parts[0].boxes(picture.shape), picture.shape)
 
-    def _rows(
+    def _parts(
         self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
-    ) -> _core.descriptors.DenseRows:
+    ) -> list[_core.descriptors.DenseRows]:
+        """The parts of the descriptors, from left to right."""
         raise NotImplementedError
 
     def _sizes(self) -> tuple[int, list[float]]:
@@ -99,8 +102,9 @@ class ORH(DenseExtractor):
         The sigma of the blur before differentiation, as a share of the patch's side.
     min_contrast : float
         A patch whose histogram's norm is below this, for pixels in [0, 1], gives zeros.
-    channel : {"grey", "red-green", "yellow-blue"}
-        What is described. The two opponent channels give colour SIFT.
+    colour : bool
+        Colour SIFT: follow the grey descriptor with those of the red-green and the yellow-blue
+        opponent channels, for 384 values.
     min_pixels, max_pixels : int, optional
         Enlarge or shrink the image to this area first. Boxes stay in the original's pixels.
     n_jobs : int, optional
@@ -115,7 +119,7 @@ class ORH(DenseExtractor):
         root: bool = False,
         smoothing: float = 1 / 40,
         min_contrast: float = 0.0,
-        channel: str = "grey",
+        colour: bool = False,
         min_pixels: int | None = None,
         max_pixels: int | None = None,
         n_jobs: int | None = None,
@@ -126,27 +130,28 @@ class ORH(DenseExtractor):
         self.root = root
         self.smoothing = smoothing
         self.min_contrast = min_contrast
-        self.channel = channel
+        self.colour = colour
         self.min_pixels = min_pixels
         self.max_pixels = max_pixels
         self.n_jobs = n_jobs
 
-    def _rows(
+    def _parts(
         self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
-    ) -> _core.descriptors.DenseRows:
-        if self.channel not in _CHANNELS:
-            raise ValueError(f"channel must be one of {list(_CHANNELS)}, not {self.channel!r}")
-        return _core.descriptors.orh(
-            pixels,
-            size,
-            step,
-            levels,
-            mix=_CHANNELS[self.channel],
-            smoothing=self.smoothing * size,
-            min_contrast=max(_ROUNDING_CONTRAST, self.min_contrast),
-            root=bool(self.root),
-            threads=threads,
-        )
+    ) -> list[_core.descriptors.DenseRows]:
+        return [
+            _core.descriptors.orh(
+                pixels,
+                size,
+                step,
+                levels,
+                mix=mix,
+                smoothing=self.smoothing * size,
+                min_contrast=max(_ROUNDING_CONTRAST, self.min_contrast * scale),
+                root=bool(self.root),
+                threads=threads,
+            )
+            for mix, scale in ([_GREY, *_OPPONENTS] if self.colour else [_GREY])
+        ]
 
 
 @saveable
@@ -174,7 +179,7 @@ class COL(DenseExtractor):
         self.max_pixels = max_pixels
         self.n_jobs = n_jobs
 
-    def _rows(
+    def _parts(
         self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
-    ) -> _core.descriptors.DenseRows:
-        return _core.descriptors.col(pixels, size, step, levels, threads)
+    ) -> list[_core.descriptors.DenseRows]:
+        return [_core.descriptors.col(pixels, size, step, levels, threads)]
