@@ -65,6 +65,15 @@ def _balanced() -> dict[str, Any]:
     return {"sources": sources, "classifier": KernelRidge()}
 
 
+def _accurate() -> dict[str, Any]:
+    sources = {
+        "orh": _source(_orh(24, 5, 160_000), 256, 80, _FULL_PYRAMID),
+        "colour": _source(_orh(16, 5, 110_000).set_params(colour=True), 256, 80, (1, 2)),
+        "col": _source(_col(4, 50_000), 160, 32, _FULL_PYRAMID),
+    }
+    return {"sources": sources, "classifier": KernelRidge(), "mirror": True}
+
+
 def _pinview() -> dict[str, Any]:
     """The report's settings for VOC: five patch sizes at half overlap, and the cosL1 kernel."""
     sizes = (32, 44, 64, 92, 128)
@@ -80,6 +89,7 @@ def _pinview() -> dict[str, Any]:
 _PRESETS: dict[str, Callable[[], dict[str, Any]]] = {
     "fast": _fast,
     "balanced": _balanced,
+    "accurate": _accurate,
     "pinview": _pinview,
 }
 NAMES = tuple(_PRESETS)

@@ -22,7 +22,7 @@ _FLOAT16_PEAKS = (1e-3, 6e4)
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """What is known of each training row. An image's views share their fold and their group."""
+    """What is known of each training image."""
 
     labels: Labels
     folds: Array

@@ -54,7 +54,8 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         Looks again at doubtful images through the training images, whose vectors and paths the
         model then keeps. It needs one label an image.
     mirror : bool
-        Also train on each image's mirror image, and average the two when predicting.
+        Average each vector with that of the mirror image. It doubles the time, and helps unless
+        left and right matter.
     class_weight : "balanced" or dict, optional
     n_folds : int
         For the out-of-fold scores on which everything after the classifiers is fitted.

@@ -97,17 +97,13 @@ class Features:
         return Survey(sample, codes, maps)
 
     def encode(self, sample: Sample, threads: int) -> list[Array]:
-        """For each channel, an array of views x columns x length.
-
-        The views are the image and perhaps its mirror image. There is one column, or one a class
-        under a class-dependent map.
-        """
+        """For each channel, columns x length: one column, or one a class."""
         survey = self.survey(sample, threads)
-        views = [list(self._encode_view(survey, False, threads))]
+        vectors = list(self._encode_view(survey, False, threads))
         if not self.mirror:
-            return [vectors[None] for vectors in views[0]]
-        views.append(list(self._encode_view(survey, True, threads)))
-        return [np.stack(vectors) for vectors in zip(*views, strict=True)]
+            return vectors
+        mirrored = self._encode_view(survey, True, threads)
+        return [(one + other) / 2 for one, other in zip(vectors, mirrored, strict=True)]
 
     def _encode_view(self, survey: Survey, mirrored: bool, threads: int) -> Iterator[Array]:
         view = _mirror_image(survey.sample) if mirrored else survey.sample

@@ -24,7 +24,7 @@ class Scored(NamedTuple):
     rows: Array
     scores: Array
     confidences: Array | None
-    vectors: Sequence[Array] = ()  # by channel, each image's first
+    vectors: Sequence[Array] = ()  # by channel, under the first or only map
 
 
 def score_images(
@@ -56,21 +56,16 @@ def score_images(
 
 
 def _score(channels: list[Channel], batch: dict[int, list[Array]], threads: int) -> Scored:
-    scores, confidences, firsts = [], [], []
-    for channel, parts in zip(channels, zip(*batch.values(), strict=True), strict=True):
-        vectors = np.concatenate(parts)
-        firsts.append(vectors[:: len(parts[0]), 0])
-        scores.append(channel.scores(vectors, threads))
-        if channel.confidences:
-            confidences.append(channel.confidence(vectors, threads))
-    return by_image(np.array(list(batch)), scores, confidences)._replace(vectors=firsts)
+    stacks = [np.stack(parts) for parts in zip(*batch.values(), strict=True)]
+    pairs = list(zip(channels, stacks, strict=True))
+    scores = np.array([channel.scores(vectors, threads) for channel, vectors in pairs])
+    confidences = [
+        channel.confidence(vectors, threads) for channel, vectors in pairs if channel.confidences
+    ]
+    firsts = [vectors[:, 0] for vectors in stacks]
+    return Scored(np.array(list(batch)), scores, by_class(confidences, scores.shape[1:]), firsts)
 
 
-def by_image(rows: Array, scores: list[Array], confidences: list[Array]) -> Scored:
-    """Stack the channels, and average over each image's views."""
-
-    def averaged(parts: list[Array]) -> Array:
-        stack = np.array([np.broadcast_to(part, scores[0].shape) for part in parts])
-        return stack.reshape(len(parts), len(rows), -1, stack.shape[2]).mean(axis=2)
-
-    return Scored(rows, averaged(scores), averaged(confidences) if confidences else None)
+def by_class(confidences: list[Array], shape: tuple[int, ...]) -> Array | None:
+    """The channels' confidences as channels x n x C, or None if there are none."""
+    return np.array([np.broadcast_to(part, shape) for part in confidences]) if confidences else None

@@ -25,11 +25,11 @@ class Exemplars:
         return apply_weights(units, self.rows, threads) * self.scales
 
 
-def exemplars_of(vectors: Vectors, rows: Array, threads: int) -> tuple[Exemplars, Array]:
+def exemplars_of(vectors: Vectors, threads: int) -> tuple[Exemplars, Array]:
     """The exemplars, and their cosines with each other."""
-    gram = (vectors if len(rows) == len(vectors) else vectors.take(rows)).gram(threads)
+    gram = vectors.gram(threads)
     scales = _inverse(np.sqrt(gram.diagonal()))
-    kept = vectors.directions(rows)
+    kept = vectors.directions(np.arange(len(vectors)))
     lengths = [np.linalg.norm(block, axis=1) for _, block in Vectors.wrap(kept).blocks()]
     return Exemplars(kept, _inverse(np.concatenate(lengths))), gram * scales * scales[:, None]
 

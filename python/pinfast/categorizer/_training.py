@@ -16,7 +16,7 @@ from pinfast.categorizer._assessment import Assessment
 from pinfast.categorizer._channel import Channel, Rows, fit_channel
 from pinfast.categorizer._features import Features, read_sources
 from pinfast.categorizer._parts import fresh
-from pinfast.categorizer._scoring import Scored, by_image
+from pinfast.categorizer._scoring import Scored, by_class
 from pinfast.categorizer._second_stage import Exemplars, SecondStage, exemplars_of, fit_second_stage
 from pinfast.categorizer._training_vectors import store_vectors
 from pinfast.classifiers import Classifier, ExemplarStage
@@ -94,7 +94,7 @@ class Trainer:
 
     def fit_channels(self, features: Features) -> tuple[list[Channel], Scored]:
         """The channels, and their out-of-fold scores."""
-        count, views = len(self.samples), 1 + features.mirror
+        count = len(self.samples)
         classifier, confidence = (
             self._part(self.params["classifier"]),
             self._part(self.params["confidence"]),
@@ -103,7 +103,7 @@ class Trainer:
             if classifier.memory_limit == DEFAULT_MEMORY_LIMIT:
                 classifier.memory_limit = self.params["memory_limit"]
             for source in features.sources.values():
-                classifier.check_memory(count * views, source.encoder_.length_)
+                classifier.check_memory(count, source.encoder_.length_)
 
         encodings = map_in_order(
             partial(self._encode, features), range(count), self.params["n_jobs"]
@@ -115,26 +115,24 @@ class Trainer:
             self.params["cache_dir"],
             self.cleanup,
         )
-        image_of_row = np.repeat(np.arange(count), views)
-        rows = Rows(
-            self.labels.take(image_of_row), self.folds[image_of_row], self.groups[image_of_row]
-        )
+        rows = Rows(self.labels, self.folds, self.groups)
         channels: list[Channel] = []
         scores, confidences = [], []
         threads = thread_count(self.params["n_jobs"])
-        lapack_threads = 1 if len(image_of_row) <= _SERIAL_LAPACK_ROWS else threads
+        lapack_threads = 1 if count <= _SERIAL_LAPACK_ROWS else threads
         for columns in reported(stores, "training classifiers", len(stores), self.progress):
             with threadpool_limits(lapack_threads, "blas"):
                 channel, held_out, confident = fit_channel(columns, rows, classifier, confidence)
             if self.params["second_stage"] is not None and len(columns) == 1:
-                first_views = np.arange(count) * views
-                self.stage_kernels[len(channels)] = exemplars_of(columns[0], first_views, threads)
+                self.stage_kernels[len(channels)] = exemplars_of(columns[0], threads)
             channels.append(channel)
             scores.append(held_out)
             confidences += [] if confident is None else [confident]
             for vectors in columns:
                 vectors.close()
-        return channels, by_image(np.arange(count), scores, confidences)
+        return channels, Scored(
+            np.arange(count), np.array(scores), by_class(confidences, scores[0].shape)
+        )
 
     def fit_decisions(self, held_out: Scored) -> tuple[Any, SecondStage | None, Assessment]:
         """The fusion rule, the second stage, and the calibrated out-of-fold assessment."""

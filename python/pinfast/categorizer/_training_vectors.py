@@ -18,26 +18,23 @@ def store_vectors(
 ) -> list[list[Vectors]]:
     """Gather what `Features.encode` gives into `Vectors`, by channel and column.
 
-    An image's views are adjacent rows. All go to disk if together they outgrow ``memory_limit``.
+    All go to disk if together they outgrow ``memory_limit``.
     """
     first = next(encodings)
-    views = len(first[0])
-    total = sum(vectors[0].size for vectors in first)
+    limit_per_value = memory_limit / sum(vectors.size for vectors in first)
     stores = [
         [
             cleanup.enter_context(
-                Vectors(
-                    n_images * views, len(vector), memory_limit * len(vector) / total, cache_dir
-                )
+                Vectors(n_images, len(vector), limit_per_value * len(vector), cache_dir)
             )
-            for vector in vectors[0]
+            for vector in vectors
         ]
         for vectors in first
     ]
     for image, channels in enumerate(chain([first], encodings)):
         for columns, vectors in zip(stores, channels, strict=True):
-            if vectors.shape[1] != len(columns):
+            if len(vectors) != len(columns):
                 raise ValueError("some images have one saliency map and others one for each class")
-            for column, store in enumerate(columns):
-                store[image * views : (image + 1) * views] = vectors[:, column]
+            for store, vector in zip(columns, vectors, strict=True):
+                store[image] = vector
     return stores
