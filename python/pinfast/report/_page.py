@@ -21,9 +21,9 @@ _ALPHAS = (0.05, 0.1, 0.2)
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 _NOTES = {
-    "mistakes": "Look at these first: often it is the label that is wrong.",
+    "mistakes": "Look at these first: it may be the label that is wrong.",
     "confusions": "A class that was missed, and the one named in its place.",
-    "coverage": "Well below the promise, these images differ from those that calibrated the model.",
+    "coverage": "If it falls well short, these images are unlike those that calibrated the model.",
     "rejection": "What you gain by passing the doubtful images to a person.",
     "per_class": "The weakest first. The promise of coverage is for all classes together.",
 }
