@@ -23,6 +23,7 @@ _MODULES = (
     "datasets",
     "descriptors",
     "encoding",
+    "explanation",
     "fusion",
     "images",
     "metrics",

@@ -43,11 +43,11 @@ class Survey(NamedTuple):
     def maps_of(self, source: ImageEncoder) -> list[Any]:
         return [source.saliency if saliency is None else saliency for saliency in self.maps]
 
-    def weights(self, source: ImageEncoder, boxes: Array) -> list[Array]:
-        """For each of the source's channels, weights of T x columns."""
+    def weights(self, maps: list[Any], boxes: Array) -> list[Array]:
+        """For each of the maps, weights of T x columns."""
         parts = [
             np.ones(len(boxes), np.float32) if item is None else weigh(item, self.sample, boxes)
-            for item in self.maps_of(source)
+            for item in maps
         ]
         return [part[:, None] if part.ndim == 1 else part for part in parts]
 
@@ -113,10 +113,11 @@ class Features:
             pool = (
                 partial(encoder.encode, patches) if codes is None else partial(encoder.pool, codes)
             )
-            if all(saliency is None for saliency in survey.maps_of(source)):
+            maps = survey.maps_of(source)
+            if all(saliency is None for saliency in maps):
                 yield from [pool(None, threads)[None]] * len(self.maps)
                 continue
-            columns = survey.weights(source, _mirror_boxes(patches) if mirrored else patches.boxes)
+            columns = survey.weights(maps, _mirror_boxes(patches) if mirrored else patches.boxes)
             ends = np.cumsum([part.shape[1] for part in columns[:-1]], dtype=int)
             yield from np.split(pool(np.hstack(columns), threads), ends)
 

@@ -15,6 +15,7 @@ from pinfast.cli._console import tell
 from pinfast.cli._demo import demo
 from pinfast.cli._encode import encode
 from pinfast.cli._evaluate import evaluate
+from pinfast.cli._explain import explain
 from pinfast.cli._info import info, installed_version
 from pinfast.cli._predict import predict
 from pinfast.cli._train import train
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # Rich's help would double the start-up time
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (demo, train, predict, evaluate, calibrate, encode, info):
+for _command in (demo, train, predict, evaluate, calibrate, encode, explain, info):
     app.command()(_command)
 
 

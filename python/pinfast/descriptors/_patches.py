@@ -64,6 +64,10 @@ class Patches:
         return self._boxes
 
     @property
+    def has_boxes(self) -> bool:
+        return self._boxes is not None
+
+    @property
     def shape(self) -> Shape:
         """The image's (H, W)."""
         if self._shape is not None:

@@ -87,7 +87,7 @@ class NearestNeighbors(LearnedSaliency):
         scores, filled = np.zeros(grid.size, np.float32), np.zeros(grid.size, bool)
         if sums.any(axis=1).all():
             for source, vectors, part in zip(self.sources_, patches, codes, strict=True):
-                components, _, block = model_shape(source, 2)
+                components, _, block = model_shape(source.encoder_, 2)
                 own, sums = np.hsplit(sums, [components * block])
                 models = own.reshape(2, components, block).swapaxes(0, 1)
                 windows = grid.cells_of(part.patches.boxes[vectors.rows])
@@ -100,7 +100,10 @@ class NearestNeighbors(LearnedSaliency):
 
     def _patches(self, codes: list[Codes]) -> list[PatchVectors]:
         pairs = zip(self.sources_, codes, strict=True)
-        return [PatchVectors.of(source, part).take(rows_for_map(part)) for source, part in pairs]
+        return [
+            PatchVectors.of(source.encoder_, part).take(rows_for_map(part))
+            for source, part in pairs
+        ]
 
     def _neighbour_sums(self, vector: Array, signs: Array, norm: float) -> Array:
         others = self.model_[self.norms_[self.model_] != norm]  # the same image has the same norm

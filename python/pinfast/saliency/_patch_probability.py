@@ -48,9 +48,9 @@ class _PatchClassifier(LearnedSaliency):
         for source in self.sources_:
             excerpts, targets = zip(*(lesson.pop(0) for lesson in lessons), strict=True)
             images = np.repeat(np.arange(len(lessons)), [len(part) for part in targets])
-            shape = model_shape(source, targets[0].shape[1])
+            shape = model_shape(source.encoder_, targets[0].shape[1])
             problems.append(
-                (PatchVectors.joined(source, excerpts), np.vstack(targets), images, shape)
+                (PatchVectors.joined(source.encoder_, excerpts), np.vstack(targets), images, shape)
             )
 
         return lambda kept: [
@@ -63,7 +63,7 @@ class _PatchClassifier(LearnedSaliency):
         maps = []
         for source, part, model in zip(self.sources_, codes, self.model_, strict=True):
             rows = rows_for_map(part)
-            values = probabilities(PatchVectors.of(source, part).take(rows), *model)
+            values = probabilities(PatchVectors.of(source.encoder_, part).take(rows), *model)
             maps.append(self._spread(values, part.patches.boxes[rows], part.patches.shape))
         return np.log(np.maximum(maps, 1e-10)).sum(axis=0)
 

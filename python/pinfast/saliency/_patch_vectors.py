@@ -10,7 +10,7 @@ import numpy as np
 
 from pinfast import _core
 from pinfast.arrays import Array
-from pinfast.encoding import Codes, DiagonalGMM, FisherEncoder, ImageEncoder
+from pinfast.encoding import Codes, DiagonalGMM, Encoder, FisherEncoder
 
 # A patch keeps one or two posteriors above this, and they hold nearly all of its vector's length.
 _CUTOFF = 0.1
@@ -31,19 +31,19 @@ class PatchVectors:
     cutoff: float = _CUTOFF
 
     @classmethod
-    def of(cls, source: ImageEncoder, codes: Codes, cutoff: float = _CUTOFF) -> PatchVectors:
-        mixture, points = _mixture_of(source).gaussians().compiled(), codes.patches.descriptors
+    def of(cls, encoder: Encoder, codes: Codes, cutoff: float = _CUTOFF) -> PatchVectors:
+        mixture, points = _mixture_of(encoder).gaussians().compiled(), codes.patches.descriptors
         return cls(mixture, points, _compressed(codes.matrix), np.arange(len(points)), cutoff)
 
     @classmethod
-    def joined(cls, source: ImageEncoder, parts: Sequence[tuple[Array, Any]]) -> PatchVectors:
+    def joined(cls, encoder: Encoder, parts: Sequence[tuple[Array, Any]]) -> PatchVectors:
         """The patches of several `excerpt` results, one after another."""
         from scipy.sparse import vstack
 
         points = np.concatenate([points for points, _ in parts])
         posteriors = _compressed(vstack([matrix for _, matrix in parts], format="csr"))
         return cls(
-            _mixture_of(source).gaussians().compiled(), points, posteriors, np.arange(len(points))
+            _mixture_of(encoder).gaussians().compiled(), points, posteriors, np.arange(len(points))
         )
 
     def take(self, indices: Array) -> PatchVectors:
@@ -74,13 +74,13 @@ def excerpt(codes: Codes, rows: Array) -> tuple[Array, Any]:
     return codes.patches.descriptors[rows], codes.matrix[rows]
 
 
-def model_shape(source: ImageEncoder, count: int) -> tuple[int, int, int]:
-    components, width = _mixture_of(source).means_.shape
+def model_shape(encoder: Encoder, count: int) -> tuple[int, int, int]:
+    components, width = _mixture_of(encoder).means_.shape
     return components, count, 2 * width + 1
 
 
-def _mixture_of(source: ImageEncoder) -> DiagonalGMM:
-    return cast(FisherEncoder, source.encoder_).gmm_
+def _mixture_of(encoder: Encoder) -> DiagonalGMM:
+    return cast(FisherEncoder, encoder).gmm_
 
 
 def _compressed(matrix: Any) -> tuple[Array, Array, Array]:
