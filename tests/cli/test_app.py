@@ -31,6 +31,7 @@ def test_no_arguments_list_the_commands(run):
         (ValueError("two\n  lines"), "two lines", 1),
         (OSError(errno.ENOSPC, "No space left", "file"), "file: No space left", 1),
         (MemoryError(), "out of memory", 1),
+        (KeyError("x"), "unexpected KeyError", 1),
         (KeyboardInterrupt(), "interrupted", 130),
     ],
 )

@@ -64,7 +64,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except BrokenPipeError:
         return _PIPE_CLOSED
-    except (ValueError, OSError, MemoryError, ImportError) as error:
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
         tell("error", _explained(error))
         return 1
     finally:
@@ -92,7 +94,9 @@ def _explained(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):
         return f"out of memory: {str(error) or 'try fewer --jobs or a lower --memory-limit'}"
-    return str(error)
+    if isinstance(error, ValueError | OSError | ImportError):
+        return str(error)
+    return f"unexpected {type(error).__name__}: {error} (PYTHONDEVMODE=1 shows where)"
 
 
 def _drop_unwritable_output() -> None:
