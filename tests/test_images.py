@@ -188,3 +188,8 @@ def test_as_samples_refuses_a_wrong_number_of_maps(container, count):
 def test_bad_regions(arguments):
     with pytest.raises(ValueError, match="boxes"):
         Regions(**arguments)
+
+
+def test_an_endless_strip_is_refused():
+    with pytest.raises(ImageError, match="200,000 a side"):
+        load_picture(np.zeros((1, 200_001), np.uint8))

@@ -74,10 +74,16 @@ def test_the_second_stage_names_the_training_image_that_won(training):
         small_model(second_stage=stage).fit(images, y[:, None] == model.classes_)
 
 
-def test_a_class_weight_moves_doubtful_answers(rng):
-    images, y = [rng.random((28, 28, 3)) for _ in range(90)], np.arange(60) % 2
+@pytest.mark.parametrize("classifier", [None, LogisticRegression()])
+def test_a_class_weight_moves_doubtful_answers(rng, classifier):
+    images, y = [rng.random((28, 28, 3)) for _ in range(90)], ["a", "b"] * 30
     shares = [
-        small_model(class_weight={1: weight}).fit(images[:60], y).predict(images[60:]).mean()
+        np.mean(
+            small_model(classifier=classifier, class_weight={"b": weight})
+            .fit(images[:60], y)
+            .predict(images[60:])
+            == "b"
+        )
         for weight in (0.05, 20)
     ]
     assert shares[0] < 0.3 < 0.7 < shares[1]
@@ -96,7 +102,7 @@ def test_supplied_maps_decide_what_is_looked_at(mirror):
 def test_class_dependent_maps_give_each_class_its_own_view():
     (images, kinds), (new, new_kinds) = pairs(60, seed=0), pairs(30, seed=1)
     sides = np.dstack([LEFT, LEFT[:, ::-1]])  # the classes: green on the left, green on the right
-    model = small_model().fit(images, kinds == 1, saliency_maps=[sides] * 60)
+    model = small_model(class_weight={1: 1.1}).fit(images, kinds == 1, saliency_maps=[sides] * 60)
     assert_array_equal(model.predict(new, saliency_maps=[sides] * 30), new_kinds == 1)
 
 

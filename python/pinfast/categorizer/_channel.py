@@ -82,11 +82,14 @@ def fit_channel(
     channel, scores, confidences = Channel([], []), [], []
     for index, vectors in enumerate(columns):
         own_rows = rows if len(columns) == 1 else rows.for_class(index)
-        model = (
+        model: Any = (
             fresh(classifier)
             if isinstance(classifier, Classifier)
             else ForeignClassifier(classifier)
         )
+        if len(columns) > 1 and isinstance(weights := getattr(model, "class_weight", None), dict):
+            (name,) = own_rows.labels.classes.tolist()
+            model.set_params(class_weight={name: weights.get(name, 1)})
         model.fit(vectors, own_rows.labels, folds=rows.folds)
         scores.append(vars(model).pop("out_of_fold_scores_"))
         channel.classifiers.append(_compacted(model))

@@ -47,12 +47,17 @@ class ForeignClassifier:
 
 def _fit_models(template: Any, X: Array, labels: Labels) -> list[Any]:
     models = []
-    for targets in labels.indicator.T if labels.indices is None else [labels.indices]:
+    weights, names = getattr(template, "class_weight", None), labels.classes.tolist()
+    for column, targets in enumerate(
+        labels.indicator.T if labels.indices is None else [labels.indices]
+    ):
         known = ~np.isnan(targets)
         y = targets[known].astype(int)
-        models.append(
-            clone(template).fit(X if known.all() else X[known], y) if len(set(y)) > 1 else None
-        )
+        model = clone(template)
+        if isinstance(weights, dict):  # the copies know classes by number, or as 0 and 1
+            numbered = {1: names[column]} if labels.multilabel else dict(enumerate(names))
+            model.set_params(class_weight={i: weights.get(name, 1) for i, name in numbered.items()})
+        models.append(model.fit(X if known.all() else X[known], y) if len(set(y)) > 1 else None)
     return models
 
 

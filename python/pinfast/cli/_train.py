@@ -37,7 +37,7 @@ def train(
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
     preset: Annotated[
-        str, typer.Option(metavar="NAME", help="Such as fast, balanced or pinview.")
+        str, typer.Option(metavar="NAME", help="fast, balanced, accurate, neural or pinview.")
     ] = "balanced",
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of DATA with splits; by default, train.")

@@ -10,6 +10,7 @@ from pinfast.arrays import Array
 from pinfast.images._sample import ImageLike, Picture, Sample, Shape, image_name
 
 MAX_PIXELS = 175_000_000
+_MAX_SIDE = 200_000  # filters work on strips of whole rows
 
 # Smaller files go to the caller whole, and so give exactly what their pixels give as an array.
 _REDUCE_ABOVE = 4_000_000
@@ -86,6 +87,8 @@ def _reason(error: Exception) -> str:
 def _check_size(height: int, width: int) -> None:
     if not 0 < height * width <= MAX_PIXELS:
         raise ValueError(f"it has {width} x {height} pixels; the limit is 1 to {MAX_PIXELS:,}")
+    if max(height, width) > _MAX_SIDE:
+        raise ValueError(f"it has {width} x {height} pixels; the limit is {_MAX_SIDE:,} a side")
 
 
 def _decode(image: Image.Image, max_pixels: int | None) -> tuple[Array, Shape]:

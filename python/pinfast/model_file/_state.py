@@ -197,6 +197,8 @@ def _instance(cls: Any, state: Any) -> object:
             for attributes in state if isinstance(state, tuple) else [state]:
                 for name, value in (attributes or {}).items():
                     object.__setattr__(instance, name, value)
+    if hasattr(cls, "get_params"):
+        cls.get_params(instance, deep=False)  # fails if a parameter is missing
     # Looked up on the class, so that an attribute in the file cannot stand in for the check.
     if hasattr(cls, "_check_state"):
         cls._check_state(instance)
