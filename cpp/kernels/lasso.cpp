@@ -27,7 +27,7 @@ class LassoSolver {
     const double noise =
         kRounding * atoms.longest * std::sqrt(padded_dot(descriptor, descriptor, atoms.stride));
     active_.clear();
-    system_.truncate(0);
+    system_.clear();
     // Every step lowers the objective; the limit only guards against cycles from rounding.
     for (Index step = 0; step < 8 * atoms.width + 2 * atoms.size; ++step) {
       const std::int32_t k = most_correlated(scores);
@@ -39,8 +39,7 @@ class LassoSolver {
         is_active |= atom.index == k;
       }
       if (is_active || !(std::abs(correlation) > penalty_ + noise)) break;
-      const double sign = std::copysign(1.0, correlation);
-      active_.push_back({k, dictionary_.products(k), sign, product - penalty_ * sign, 0});
+      enter(k, std::copysign(1.0, correlation), product);
       while (!advance(scores)) {
       }
       if (active_.empty() || active_.back().index != k) break;
@@ -82,17 +81,19 @@ class LassoSolver {
     return std::min<Index>(places[lane] + lane, dictionary_.atoms.size - 1);
   }
 
+  void enter(std::int32_t k, double sign, double product) {
+    const float* const products = dictionary_.products(k);
+    active_.push_back({k, products, sign, product - penalty_ * sign, 0});
+    const auto entry = [&](Index a) {
+      return products[active_[a].index] + (active_[a].index == k ? 2.0 * ridge_ : 0);
+    };
+    system_.append(entry, active_.back().right, kRounding * products[k]);
+  }
+
   // Moves to the solution for the present signs, and says so; or stops short and drops an atom.
   // The score of an atom in use is set so that its correlation reads zero and hides no other's.
   bool advance(float* scores) {
     const Index count = std::ssize(active_);
-    for (Index a = system_.size(); a < count; ++a) {
-      const float* const products = active_[a].products;
-      const auto entry = [&](Index b) {
-        return products[active_[b].index] + (a == b ? 2.0 * ridge_ : 0);
-      };
-      system_.append(entry, active_[a].right, kRounding * products[active_[a].index]);
-    }
     target_.resize(count);
     rounded_.resize(count);
     system_.solve(target_.data());
@@ -111,7 +112,7 @@ class LassoSolver {
     if (leaving < 0) return true;
     scores[active_[leaving].index] += penalty_ * active_[leaving].sign;
     active_.erase(active_.begin() + leaving);
-    system_.truncate(leaving);
+    system_.remove(leaving);
     return false;
   }
 

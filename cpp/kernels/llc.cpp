@@ -27,7 +27,7 @@ class LocalSolver {
       return;
     }
     const double ridge = ridge_ * trace;
-    system_.truncate(0);
+    system_.clear();
     for (Index a = 0; a < count_; ++a) {
       const auto entry = [&](Index b) { return products_[a * count_ + b] + (a == b ? ridge : 0); };
       system_.append(entry, 1, std::max(ridge, 1e-7 * trace));

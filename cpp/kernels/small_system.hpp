@@ -10,19 +10,18 @@ namespace pinfast {
 
 class SmallSystem {
  public:
-  Index size() const { return size_; }
+  void clear() { size_ = 0; }
 
-  // Forgets all but the first `size` unknowns.
-  void truncate(Index size) { size_ = size; }
-
-  // Adds an unknown. entry(j) is its row of the matrix for j <= size(), and `right` its right-hand
-  // side. A pivot that rounding has pushed under `least_pivot` is raised to it.
+  // Adds an unknown. entry(j) is its row of the matrix up to the diagonal, and `right` its
+  // right-hand side. A pivot that rounding has pushed under `least_pivot` is raised to it.
   template <typename Entry>
   void append(Entry&& entry, double right, double least_pivot) {
     if (size_ == std::ssize(inverse_pivots_)) {
-      for (auto* values : {&inverse_pivots_, &reduced_, &scaled_}) values->resize(size_ + 1);
+      for (auto* values : {&inverse_pivots_, &rights_, &reduced_, &scaled_, &gains_})
+        values->resize(size_ + 1);
       lower_.resize(size_ * (size_ + 1) / 2 + 1);
     }
+    rights_[size_] = right;
     double* const row = lower(size_);
     double pivot = entry(size_);
     for (Index j = 0; j < size_; ++j) {
@@ -38,6 +37,29 @@ class SmallSystem {
     reduced_[size_++] = right;
   }
 
+  // The unknowns after `gone` move up, and their factor takes in its column by a rank-one update
+  // (Gill, Golub, Murray and Saunders 1974, method C1).
+  void remove(Index gone) {
+    double weight = 1 / inverse_pivots_[gone];
+    --size_;
+    for (Index i = gone; i < size_; ++i) {
+      double* const row = lower(i);
+      const double* const old = lower(i + 1);
+      double column = old[gone], right = rights_[i] = rights_[i + 1];
+      for (Index j = 0; j < gone; ++j) right -= (row[j] = old[j]) * reduced_[j];
+      for (Index j = gone; j < i; ++j) {
+        column -= scaled_[j] * old[j + 1];
+        right -= (row[j] = old[j + 1] + gains_[j] * column) * reduced_[j];
+      }
+      const double pivot = 1 / inverse_pivots_[i + 1];
+      inverse_pivots_[i] = 1 / (pivot + weight * column * column);
+      scaled_[i] = column;
+      gains_[i] = weight * column * inverse_pivots_[i];
+      weight *= pivot * inverse_pivots_[i];
+      reduced_[i] = right;
+    }
+  }
+
   void solve(double* solution) {
     for (Index j = size_ - 1; j >= 0; --j) {
       double value = reduced_[j] * inverse_pivots_[j];
@@ -50,9 +72,9 @@ class SmallSystem {
   double* lower(Index row) { return &lower_[row * (row - 1) / 2]; }
 
   Index size_ = 0;
-  std::vector<double> lower_, inverse_pivots_;
-  std::vector<double> reduced_;  // L^-1 times the right-hand side
-  std::vector<double> scaled_;   // the newest row of L D
+  std::vector<double> lower_, inverse_pivots_, rights_;
+  std::vector<double> reduced_;         // L^-1 times the right-hand side
+  std::vector<double> scaled_, gains_;  // scratch
 };
 
 }  // namespace pinfast

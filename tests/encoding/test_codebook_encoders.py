@@ -241,3 +241,8 @@ def test_codes_of_another_vocabulary_are_refused(rng, kind):
     assert isinstance(codes, Codes)
     with pytest.raises(ValueError, match="do not belong"):
         kind.from_words(words[:6], **RAW).pool(codes)
+
+
+def test_a_penalty_far_too_small_for_the_descriptors_is_pointed_out(rng):
+    with pytest.warns(UserWarning, match="try penalty=77"):
+        SparseCodingEncoder(4, max_iter=1).fit([512 * unit(rng.normal(size=(50, 3)))])

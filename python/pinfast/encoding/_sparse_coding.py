@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_ATOMS = 16_384  # their products take a gigabyte
+_DENSE_LENGTH = 300  # in penalties; such descriptors use about as many atoms as they have values
 _BATCH_PER_ATOM = 8
 _LEAST_BATCHES = 4  # in a pass, so that a small sample too gets enough updates
 _FORGETTING = 6  # at step t, the past's sums are multiplied by (1 - 1 / t) to this power
@@ -95,6 +97,12 @@ class SparseCodingEncoder(CodebookEncoder):
             raise ValueError(
                 f"penalty is {self.penalty}, but no descriptor is longer than {lengths.max():.3g}, "
                 "so every code would be zero; lower it"
+            )
+        if (typical := np.median(lengths)) > _DENSE_LENGTH * self.penalty:
+            warnings.warn(
+                f"penalty is {self.penalty}, but descriptors are about {typical:.3g} long, so "
+                f"codes will be dense and slow; try penalty={0.15 * typical:.2g}",
+                stacklevel=3,
             )
         X = X[lengths > self.penalty]
         seeds = seed_centres(Points([X], None, thread_count(self.n_jobs)), self.n_components, rng)
