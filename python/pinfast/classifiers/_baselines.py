@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
 from pinfast import _core
 from pinfast.arrays import Array, whole_number
@@ -14,7 +15,6 @@ from pinfast.classifiers._exemplars import (
     centred,
     centred_rows,
 )
-from pinfast.classifiers._svm import SVM
 from pinfast.classifiers._two_stage import GramClassifier, TwoStageClassifier
 from pinfast.labels import Labels
 from pinfast.registry import saveable
@@ -99,13 +99,15 @@ class CascadedSVM(TwoStageClassifier):
 
     Parameters
     ----------
-    score_scale : float
-        The factor on those scores; 0 gives the first stage back.
+    score_scale : float, optional
+        The factor on those scores, kept as ``score_scale_``; 0 gives the first stage back. By
+        default it is chosen on the folds, from those that give the scores a thirtieth, a tenth, a
+        third or all of the features' deviation.
     """
 
     def __init__(
         self,
-        score_scale: float = 1.0,
+        score_scale: float | None = None,
         *,
         gated: bool = False,
         C: float | None = None,
@@ -125,27 +127,35 @@ class CascadedSVM(TwoStageClassifier):
         self.n_jobs = n_jobs
 
     def _check_parameters(self) -> None:
-        if self.score_scale != 0:
+        if self.score_scale not in (None, 0):
             positive(self.score_scale, "score_scale")
 
     def _train(
         self, vectors: Vectors, labels: Labels, gram: Array, folds: ArrayLike | None
     ) -> bool:
-        self._train_first_stage(vectors, labels, gram, folds, held_out=True)
+        folds = self._train_first_stage(vectors, labels, gram, folds, held_out=True)
         scores = self.first_stage_.out_of_fold_scores_
         self.score_means_ = scores.mean(axis=0)  # the free bias makes the origin arbitrary
-        self.joined_ = (scores - self.score_means_) * self.score_scale
-        self.second_stage_ = SVM(
-            self.first_stage_.C_,
-            kernel="precomputed",
-            memory_limit=self.memory_limit,
-            n_jobs=self.n_jobs,
-        ).fit(gram + self.joined_ @ self.joined_.T, labels)
+        scores = scores - self.score_means_
+        products = scores @ scores.T
+        svm = clone(self.first_stage_).set_params(C=self.first_stage_.C_, kernel="precomputed")
+
+        def right_answers(scale: float) -> int:
+            svm.fit(gram + scale**2 * products, labels, folds=folds)
+            return int((svm.out_of_fold_scores_.argmax(axis=1) == labels.indices).sum())
+
+        scale = self.score_scale
+        if scale is None:
+            spread = max(float(gram.trace() - gram.sum(dtype=float) / len(gram)), 0)
+            even = (spread / (float(products.trace()) or 1)) ** 0.5
+            scale = max((even / part for part in (30, 10, 3, 1)), key=right_answers)
+        self.score_scale_, self.joined_ = scale, scores * scale
+        self.second_stage_ = svm.fit(gram + scale**2 * products, labels)
         return True
 
     def _scores(self, block: Array) -> Array:
         first = self.first_stage_.class_scores(Vectors.wrap(block))
-        joined = (first - self.score_means_) * self.score_scale
+        joined = (first - self.score_means_) * self.score_scale_
         second = self.second_stage_.class_scores(self._kernel_rows(block) + joined @ self.joined_.T)
         return np.where(self.gated & (first.max(axis=1, keepdims=True) >= 0), first, second)
 
