@@ -19,6 +19,7 @@ _HOMES = {
 }
 _MODULES = (
     "classifiers",
+    "cluster",
     "confidence",
     "datasets",
     "descriptors",

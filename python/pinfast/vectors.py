@@ -40,6 +40,23 @@ def apply_weights(rows: Array, weights: Array, n_jobs: int | None = None) -> Arr
     return _core.vectors.dot_rows(weights.view(np.uint16), rows, thread_count(n_jobs)).T
 
 
+def scaled_float16(rows: Array) -> tuple[Array, Array]:
+    """Rows as float16, and the power of two that each is to be multiplied by."""
+    peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    scales = np.ldexp(np.float32(1), np.maximum(np.frexp(peaks)[1] - 8, -126))
+    return to_float16(rows / scales[:, None]), scales
+
+
+def check_free_space(folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise OSError(
+            errno.ENOSPC,
+            f"the vectors need {needed / 1e9:,.1f} GB, but {folder} has {free / 1e9:,.1f} GB "
+            "free; choose another cache_dir",
+        )
+
+
 class _RowFile:
     """Rows of float16 bits in a file without a name, which therefore outlives no process.
 
@@ -49,13 +66,8 @@ class _RowFile:
     def __init__(self, shape: tuple[int, int], folder: str | os.PathLike[str] | None) -> None:
         path = Path(tempfile.gettempdir() if folder is None else folder).expanduser()
         path.mkdir(parents=True, exist_ok=True)
-        needed, free = 2 * shape[0] * shape[1], shutil.disk_usage(path).free
-        if needed > free:
-            raise OSError(
-                errno.ENOSPC,
-                f"the vectors need {needed / 1e9:,.1f} GB, but {path} has {free / 1e9:,.1f} GB "
-                "free; choose another cache_dir",
-            )
+        needed = 2 * shape[0] * shape[1]
+        check_free_space(path, needed)
         self.width = shape[1]
         self.file = tempfile.TemporaryFile(dir=path, buffering=0)  # noqa: SIM115
         self.close = weakref.finalize(self, self.file.close)
@@ -138,9 +150,8 @@ class Vectors:
         block = real_matrix(np.atleast_2d(values), "vectors", self.shape[1])
         if len(block) != len(numbers):
             raise ValueError(f"{len(block)} vectors were given for {len(numbers)} rows")
-        peaks = np.maximum(block.max(axis=1), -block.min(axis=1))
-        scales = np.ldexp(np.float32(1), np.maximum(np.frexp(peaks)[1] - 8, -126))
-        self._values[numbers] = to_float16(block / scales[:, None]).view(np.uint16)
+        halves, scales = scaled_float16(block)
+        self._values[numbers] = halves.view(np.uint16)
         self._scales[numbers] = scales
 
     def __getitem__(self, rows: int | slice | Array) -> Array:

@@ -14,14 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 from pinfast import model_file
 from pinfast.arrays import Array
 from pinfast.categorizer._assessment import Assessment
-from pinfast.categorizer._scoring import ErrorHandler, score_images
+from pinfast.categorizer._predictor import Fused, Predictor
+from pinfast.categorizer._scoring import ErrorHandler
 from pinfast.categorizer._training import Trainer
 from pinfast.images import ImageLike, MapLike, PathLike, as_samples
 from pinfast.labels import ClassWeight, read_labels
 from pinfast.presets import preset
 from pinfast.progress import Progress, length_of, reported
 from pinfast.registry import saveable
-from pinfast.threads import thread_count
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 Images = Iterable[ImageLike]
@@ -63,7 +63,8 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         Bytes. Training vectors that need more go to disk, and linear classifiers whose kernel
         matrix would need more stream the vectors instead.
     cache_dir : path, optional
-        The folder for those vectors; by default the system's temporary folder.
+        The folder for those vectors; by default the system's temporary folder. A given folder also
+        keeps a copy, so that fitting the same images under other labels does not encode them again.
     random_state : int or RandomState, optional
     n_jobs : int, optional
 
@@ -189,22 +190,12 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         samples = reported(
             as_samples(images, saliency_maps), "predicting", length_of(images), progress
         )
-        rows, fused = [np.empty(0, int)], [np.empty((0, len(self.classes_)))]
-        exemplars = [np.empty(0, int)]
-        for batch in score_images(self.features_, self.channels_, samples, self.n_jobs, on_error):
-            scores = self.fusion_.fuse(batch.scores, batch.confidences)
-            if self.second_stage_ is not None:
-                refined = self.second_stage_.refine(
-                    scores, batch.vectors, thread_count(self.n_jobs)
-                )
-                scores = refined.scores
-                exemplars.append(refined.exemplar)
-            rows.append(batch.rows)
-            fused.append(scores)
-        winners = None if self.second_stage_ is None else np.concatenate(exemplars)
-        return Assessment(
-            np.concatenate(rows), np.vstack(fused), self.calibrator_, self.conformal_, winners
-        )
+        predictor = Predictor(self.features_, self.channels_, self.fusion_, self.second_stage_)
+        nothing = Fused(np.empty(0, int), np.empty((0, len(self.classes_))), np.empty(0, int))
+        parts = [nothing, *predictor.run(samples, self.n_jobs, on_error)]
+        rows, fused, exemplars = map(np.concatenate, zip(*parts, strict=True))
+        winners = None if self.second_stage_ is None else exemplars
+        return Assessment(rows, fused, self.calibrator_, self.conformal_, winners)
 
     def predict(self, images: Images, saliency_maps: Maps = None) -> Array:
         """Each image's best class or, after training on an indicator, an indicator of 0 and 1."""

@@ -1,7 +1,8 @@
 """The steps of `Categorizer.fit`."""
 
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,8 +12,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 from threadpoolctl import threadpool_limits
 
+from pinfast import cluster
 from pinfast.arrays import Array
 from pinfast.categorizer._assessment import Assessment
+from pinfast.categorizer._cache import EncodingCache
 from pinfast.categorizer._channel import Channel, Rows, fit_channel
 from pinfast.categorizer._features import Features, read_sources
 from pinfast.categorizer._parts import fresh
@@ -28,7 +31,7 @@ from pinfast.labels import distinct_values, read_training_labels
 from pinfast.presets import DEFAULT, preset
 from pinfast.progress import Progress, reported
 from pinfast.saliency import LearnedSaliency, Supplied
-from pinfast.threads import map_in_order, thread_count
+from pinfast.threads import thread_count
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 # LAPACK's rounding depends on its threads, so it gets only one until that would cost real time.
@@ -54,6 +57,7 @@ class Trainer:
         self.labels = read_training_labels(y, len(samples))
         # For each learned map and image, a copy of the map that never saw the image's fold.
         self.held_out_maps: dict[LearnedSaliency, list[LearnedSaliency]] = {}
+        self.cache: EncodingCache | None = None
         self.stage_kernels: dict[int, tuple[Exemplars, Array]] = {}
         if params["second_stage"] is not None:
             if not isinstance(params["second_stage"], ExemplarStage):
@@ -68,22 +72,30 @@ class Trainer:
         )
 
     def fit_features(self, maps_given: bool) -> Features:
-        sources = {
-            name: self._part(source)
-            for name, source in read_sources(self.params["sources"]).items()
-        }
         saliency = self.params["saliency"]
         if saliency is None and any(sample.saliency_map is not None for sample in self.samples):
             saliency = Supplied()
-        maps = [
-            self._part(item)
-            for item in (saliency if isinstance(saliency, list | tuple) else [saliency])
-        ]
-        features = Features(sources, maps, bool(self.params["mirror"]))
+        wanted = Features(
+            read_sources(self.params["sources"]),
+            list(saliency) if isinstance(saliency, list | tuple) else [saliency],
+            bool(self.params["mirror"]),
+        )
+        sources = {name: self._part(source) for name, source in wanted.sources.items()}
+        features = Features(sources, [self._part(item) for item in wanted.maps], wanted.mirror)
         teachers = [item.teacher(self.samples, self.labels) for item in features.learned_maps]
         maps_teach = any(teacher.kind == "maps" for teacher in teachers)
         if maps_given and not (features.needs_supplied_maps or maps_teach):
             raise ValueError("saliency_maps would go unused; leave saliency at None to use them")
+        if self.params["cache_dir"] is not None:
+            self.cache = EncodingCache.find(
+                self.params["cache_dir"],
+                wanted,
+                self.params["random_state"],
+                self.samples,
+                self.params["n_jobs"],
+            )
+        if self.cache is not None and self.cache.is_filled:
+            return self.cache.features()
         for source in sources.values():
             source.fit(self.samples, progress=self.progress)
         for item, teacher in zip(features.learned_maps, teachers, strict=True):
@@ -105,11 +117,8 @@ class Trainer:
             for source in features.sources.values():
                 classifier.check_memory(count, source.encoder_.length_)
 
-        encodings = map_in_order(
-            partial(self._encode, features), range(count), self.params["n_jobs"]
-        )
         stores = store_vectors(
-            reported(encodings, "encoding", count, self.progress),
+            reported(self._encodings(features), "encoding", count, self.progress),
             count,
             self.params["memory_limit"],
             self.params["cache_dir"],
@@ -173,13 +182,29 @@ class Trainer:
             stage, self.stage_kernels, weights, self.labels, scores, self.folds, names
         )
 
-    def _encode(self, features: Features, row: int, threads: int) -> list[Array]:
-        maps = [
-            self.held_out_maps[item][row] if isinstance(item, LearnedSaliency) else item
-            for item in features.maps
-        ]
-        return replace(features, maps=maps).encode(self.samples[row], threads)
+    def _encodings(self, features: Features) -> Iterator[list[Array]]:
+        if self.cache is not None and self.cache.is_filled:
+            return self.cache.read()
+        encode = partial(_encode, features, self.held_out_maps)
+        encodings = cluster.map_samples(encode, self.samples, self.params["n_jobs"])
+        if self.cache is None:
+            return encodings
+        return self.cleanup.enter_context(closing(self.cache.fill(features, encodings)))
 
     def _part(self, part: Any) -> Any:
         shared = {name: self.params[name] for name in ("n_jobs", "class_weight")}
         return fresh(part, random_state=self.seed, **shared)
+
+
+def _encode(
+    features: Features,
+    held_out_maps: dict[LearnedSaliency, list[LearnedSaliency]],
+    row: int,
+    sample: Sample,
+    threads: int,
+) -> list[Array]:
+    maps = [
+        held_out_maps[item][row] if isinstance(item, LearnedSaliency) else item
+        for item in features.maps
+    ]
+    return replace(features, maps=maps).encode(sample, threads)

@@ -9,7 +9,7 @@ import typer
 from pinfast.cli._console import progress_display
 from pinfast.cli._inputs import check_output, load_categorizer
 from pinfast.cli._labelled import VALIDATION_SPLITS, read_held_out
-from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat
+from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat, Scheduler
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._seen import seen_in_training
 from pinfast.cli._skipped import Skipped
@@ -33,6 +33,7 @@ def calibrate(
     ] = None,
     maps: Maps = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
     """Make a model's sets exact, with images that it has not seen.
@@ -40,6 +41,8 @@ def calibrate(
     The sets of `predict --alpha` then keep their promise on images like these. Labels and
     probabilities do not change.
     """
+    from pinfast import cluster
+
     model = load_categorizer(model_file, jobs)
     samples, labels, split = read_held_out(model, data, split, _SPLITS, maps)
     output = output or model_file
@@ -52,7 +55,7 @@ def calibrate(
         warnings.warn(f"left out {count:,} image(s) that the model was trained on", stacklevel=1)
     samples, labels = [samples[row] for row in unseen], labels.take(unseen)
     skipped = Skipped(len(samples))
-    with progress_display() as progress:
+    with cluster.using(scheduler), progress_display() as progress:
         rows = skipped.readable(samples, jobs, progress)
         model.calibrate([samples[row] for row in rows], labels.take(rows), progress=progress)
     model.set_params(n_jobs=None).save(output)

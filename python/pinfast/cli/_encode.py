@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import hashlib
 import os
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,7 +13,7 @@ import typer
 
 from pinfast.cli._console import progress_display, tell
 from pinfast.cli._inputs import check_output, files_of, with_maps
-from pinfast.cli._options import DEFAULT_SEED, Jobs, Maps, OutputFormat, Seed
+from pinfast.cli._options import DEFAULT_SEED, Jobs, Maps, OutputFormat, Scheduler, Seed
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._skipped import Skipped
 from pinfast.cli._vocabulary import learn_vocabulary, load_features
@@ -52,6 +51,7 @@ def encode(
     maps: Maps = None,
     seed: Seed = DEFAULT_SEED,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
     """Write one vector an image, for use in other programs.
@@ -59,8 +59,7 @@ def encode(
     OUT.index.csv names the image in each row. After an interruption, the same command goes on
     where it stopped.
     """
-    from pinfast import presets
-    from pinfast.threads import map_in_order
+    from pinfast import cluster, presets
     from pinfast.vector_file import OtherJobError, VectorFile, working_files
 
     output = output if output.suffix.lower() == ".npy" else Path(f"{output}.npy")
@@ -74,7 +73,7 @@ def encode(
         check_output(path, *inputs, maps, None if learns else source, samples=samples)
 
     skipped = Skipped(len(samples))
-    with progress_display() as progress:
+    with cluster.using(scheduler), progress_display() as progress:
         if features is None:
             if restart or not all(path.exists() for path in (source, *working_files(output))):
                 learn_vocabulary(model, samples, source, seed, jobs, progress)
@@ -97,7 +96,7 @@ def encode(
             for position, reason in vectors.skipped.items():
                 skipped.add(samples[position], reason)
             rest = samples[resumed:]
-            results = map_in_order(partial(_vector, replace(features, mirror=False)), rest, jobs)
+            results = cluster.map_samples(partial(_vector, features), rest, jobs)
             results = reported(results, "encoding", len(rest), progress)
             for sample, result in zip(rest, results, strict=True):
                 if isinstance(result, ValueError):
@@ -141,7 +140,7 @@ def _read(inputs: list[Path], split: str | None) -> tuple[list[Sample], list[Val
     return dataset.samples, labels, dataset.split
 
 
-def _vector(features: Features, sample: Sample, threads: int) -> Array | ValueError:
+def _vector(features: Features, position: int, sample: Sample, threads: int) -> Array | ValueError:
     """The vectors of all the channels, end to end."""
     import numpy as np
 

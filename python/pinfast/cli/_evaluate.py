@@ -9,7 +9,7 @@ import typer
 from pinfast.cli._console import progress_display
 from pinfast.cli._inputs import check_output, load_categorizer
 from pinfast.cli._labelled import TEST_SPLITS, VALIDATION_SPLITS, read_held_out
-from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat, error_rate
+from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat, Scheduler, error_rate
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._seen import seen_in_training
 from pinfast.cli._skipped import Skipped
@@ -32,9 +32,11 @@ def evaluate(
     ] = None,
     maps: Maps = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
     """Measure a model on labelled images that it has not seen."""
+    from pinfast import cluster
     from pinfast.report import Evaluation, html_page
 
     model = load_categorizer(model_file, jobs)
@@ -44,7 +46,7 @@ def evaluate(
     if html is not None:
         check_output(html, model_file, data, maps, samples=samples)
     skipped = Skipped(len(samples))
-    with progress_display() as progress:
+    with cluster.using(scheduler), progress_display() as progress:
         assessment = model.assess(samples, progress=progress, on_error=skipped.add)
     if seen := sum(seen_in_training(model, samples)):
         problem = f"the model was trained on {seen:,} of these {len(samples):,} images"

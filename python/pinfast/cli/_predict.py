@@ -9,7 +9,7 @@ import typer
 
 from pinfast.cli._console import progress_display
 from pinfast.cli._inputs import load_categorizer, with_maps
-from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat, error_rate
+from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat, Scheduler, error_rate
 from pinfast.cli._output import Format, print_rows
 from pinfast.cli._skipped import Skipped
 from pinfast.tables import Value
@@ -38,9 +38,11 @@ def predict(
     ] = None,
     maps: Maps = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
     """Name the class of each image, and say how sure that is."""
+    from pinfast import cluster
     from pinfast.datasets import find_images
     from pinfast.images import Sample
 
@@ -48,7 +50,7 @@ def predict(
     samples = [Sample(path) for path in find_images(images)]
     samples = with_maps(samples, maps, model.features_.needs_supplied_maps)
     skipped = Skipped(len(samples))
-    with progress_display() as progress:
+    with cluster.using(scheduler), progress_display() as progress:
         assessment = model.assess(samples, progress=progress, on_error=skipped.add)
 
     columns: dict[str, list[Value]] = {"path": [samples[row].name for row in assessment.rows]}

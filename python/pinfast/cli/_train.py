@@ -13,7 +13,16 @@ import typer
 from pinfast.cli._console import progress_display
 from pinfast.cli._inputs import check_output, holds_descriptors, with_maps
 from pinfast.cli._labelled import listed
-from pinfast.cli._options import DEFAULT_SEED, Data, Jobs, Maps, OutputFormat, Seed, byte_count
+from pinfast.cli._options import (
+    DEFAULT_SEED,
+    Data,
+    Jobs,
+    Maps,
+    OutputFormat,
+    Scheduler,
+    Seed,
+    byte_count,
+)
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._seen import remember_training_files
 from pinfast.cli._settings import SaliencyName, descriptor_settings, saliency_named
@@ -72,6 +81,7 @@ def train(
     ] = None,
     seed: Seed = DEFAULT_SEED,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
     """Train a model on labelled images.
@@ -79,6 +89,7 @@ def train(
     It ends with the accuracy on images that were held out in turn, and with the files most likely
     mislabelled. The paths may also be .npy files of your own descriptors.
     """
+    from pinfast import cluster
     from pinfast.categorizer import Categorizer
     from pinfast.classifiers import ExemplarStage
     from pinfast.datasets import read_dataset
@@ -97,7 +108,7 @@ def train(
     model.set_params(**_weighting(saliency, samples))
 
     skipped = Skipped(len(samples))
-    with progress_display() as progress:
+    with cluster.using(scheduler), progress_display() as progress:
         rows = skipped.readable(samples, jobs, progress)
         samples, labels = [samples[row] for row in rows], _learnable(dataset, rows)
         groups = None if dataset.groups is None else dataset.groups[rows]

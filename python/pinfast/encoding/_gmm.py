@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pinfast import _core
 from pinfast.arrays import Array, real_matrix, weight_array, whole_number
+from pinfast.encoding._dask_points import DaskPoints, is_dask_array
 from pinfast.encoding._kmeans import kmeans, nearest_centre_mixture
 from pinfast.encoding._statistics import CUTOFF, HARD, Gaussians, Points, Statistics
 from pinfast.progress import Progress, reported
@@ -101,7 +102,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Fit to X: an n x D array or memory map, or a list of them that together form the data."""
+        """Fit to X: an n x D array, memory map or Dask array, or a list of arrays as its parts."""
         max_iter = whole_number(self.max_iter, "max_iter", 0)
         if not (self.tol >= 0 and self.variance_floor >= 0):
             raise ValueError("tol and variance_floor must not be negative")
@@ -183,10 +184,12 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
 
     def _points(self, X: Any, sample_weight: ArrayLike | None, reset: bool) -> tuple[Points, float]:
         """The checked data, and its total weight."""
-        if isinstance(X, Points):
-            if reset:
-                self.n_features_in_ = X.width
-            return X, X.size
+        if is_dask_array(X):
+            if sample_weight is not None:
+                raise ValueError("sample_weight cannot be used with a Dask array")
+            points = DaskPoints(X, thread_count(self.n_jobs))
+            self._checked(points.take(np.arange(1)), reset)
+            return points, points.size
         parts = X if isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2 else [X]
         parts = [self._checked(part, reset and i == 0) for i, part in enumerate(parts)]
         size, threads = sum(len(part) for part in parts), thread_count(self.n_jobs)

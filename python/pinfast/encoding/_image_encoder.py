@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from pinfast import cluster
 from pinfast.arrays import Array, whole_number
 from pinfast.descriptors import ORH, Patches, decoded, describe
 from pinfast.encoding._encoder import Encoder, stack
@@ -101,7 +102,9 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
     def stream(self, images: Iterable[ImageLike]) -> Iterator[Array]:
         """Each image's vector in turn, in constant memory."""
         check_is_fitted(self, "encoder_")
-        return map_in_order(self.encode, as_samples(images), self.n_jobs)
+        return cluster.map_samples(
+            lambda _, sample, threads: self.encode(sample, threads), as_samples(images), self.n_jobs
+        )
 
     def encode(self, image: ImageLike, threads: int = 1) -> Array:
         """One image's vector."""

@@ -10,6 +10,7 @@ from pinfast.model_file._container import (
     ModelFileError,
     ModelInfo,
     describe,
+    fingerprint,
     load,
     save,
 )
@@ -20,6 +21,7 @@ __all__ = [
     "ModelFileError",
     "ModelInfo",
     "describe",
+    "fingerprint",
     "load",
     "save",
 ]

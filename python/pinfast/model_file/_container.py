@@ -90,6 +90,14 @@ def save(estimator: object, path: str | os.PathLike[str]) -> dict[str, object]:
     return stored.parts
 
 
+def fingerprint(estimator: object) -> str | None:
+    """A digest of all that `save` would store, or None if there are parts that it cannot."""
+    stored = Writer(estimator)
+    if stored.parts:
+        return None
+    return f"{_text_checksum(json.dumps(stored.entries)):x}-{_tensor_checksum(stored.tensors):x}"
+
+
 def load(path: str | os.PathLike[str], parts: Mapping[str, object] | None = None) -> Any:
     """Read an estimator that `save` wrote. Nothing in the file is run.
 

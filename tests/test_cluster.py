@@ -1,0 +1,90 @@
+"""Against a real cluster of two worker processes on the loopback interface."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from pinfast import cluster
+from pinfast.cli import main
+from pinfast.encoding import DiagonalGMM
+from pinfast.images import ImageError
+from tests.categorizer.scenes import scenes, small_model
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:(dask|distributed|tornado)")
+
+
+@pytest.fixture(scope="module")
+def client():
+    workers = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with workers, distributed.Client(workers, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def trained():
+    images, y = scenes(70, seed=0)
+    return small_model().fit(images, y), images, y
+
+
+def test_training_and_prediction_match_the_local_ones(client, trained):
+    local, images, y = trained
+    with cluster.using(client), distributed.get_task_stream(client) as tasks:
+        scores = small_model().fit(images, y).decision_function(iter(images))
+    assert len(tasks.data) >= 6
+    assert_allclose(scores, local.decision_function(images), atol=1e-5)
+
+
+def test_an_unreadable_image_is_reported(client, trained):
+    model, images, _ = trained
+    mixed, failures = [*images[:40], "missing.jpg", images[40]], []
+    with cluster.using(client):
+        assessment = model.assess(mixed, on_error=lambda sample, _: failures.append(sample.name))
+        with pytest.raises(ImageError, match=r"missing\.jpg"):
+            model.predict(mixed)
+    assert failures == ["missing.jpg"]
+    assert assessment.rows.tolist() == [*range(40), 41]
+
+
+def test_em_sums_the_blocks_of_a_dask_array(client, rng):
+    import dask.array
+
+    X = rng.normal(size=(6000, 5)) + 6 * rng.integers(3, size=(6000, 1))
+    with dask.config.set(scheduler=client):
+        remote = DiagonalGMM(3, random_state=0).fit(dask.array.from_array(X, chunks=(2500, 2)))
+    assert_allclose(remote.means_, DiagonalGMM(3, random_state=0).fit(X).means_, atol=1e-4)
+
+
+def test_the_command_takes_a_scheduler_and_relative_paths(
+    client, trained, tmp_path, monkeypatch, capsys
+):
+    model, images, y = trained
+    monkeypatch.chdir(tmp_path)
+    model.save("model.pinfast")
+    Image.fromarray((images[1] * 255).astype(np.uint8)).save("a.png")
+    address = client.scheduler.address
+    assert (
+        main(["predict", "model.pinfast", "a.png", "--scheduler", address, "--format", "json"]) == 0
+    )
+    assert json.loads(capsys.readouterr().out)[0]["label"] == y[1]
+    assert main(["encode", "model.pinfast", "a.png", "-o", "v.npy", "--scheduler", address]) == 0
+    assert len(np.load(Path("v.npy"))) == 1
+
+
+def test_a_worker_killed_midway_loses_nothing(client, trained):
+    model, images, _ = trained
+    source, victim = model.features_.sources["orh"], next(iter(client.run(os.getpid).values()))
+    with cluster.using(client):
+        vectors = source.stream(images * 6)
+        first = next(vectors)
+        os.kill(victim, signal.SIGKILL)
+        found = [first, *vectors]
+    assert_array_equal(found, source.transform(images * 6))
