@@ -24,6 +24,7 @@ from pinfast.categorizer._second_stage import Exemplars, SecondStage, exemplars_
 from pinfast.categorizer._training_vectors import store_vectors
 from pinfast.classifiers import Classifier, ExemplarStage
 from pinfast.confidence import InductiveConformal
+from pinfast.descriptors import remembering_tokens
 from pinfast.folds import assign_folds
 from pinfast.fusion import ScoreCalibrator, TunedFusion
 from pinfast.images import Sample
@@ -96,6 +97,7 @@ class Trainer:
             )
         if self.cache is not None and self.cache.is_filled:
             return self.cache.features()
+        self.cleanup.enter_context(remembering_tokens())
         for source in sources.values():
             source.fit(self.samples, progress=self.progress)
         for item, teacher in zip(features.learned_maps, teachers, strict=True):

@@ -35,6 +35,7 @@ def learn_vocabulary(
     import numpy as np
 
     from pinfast.categorizer import Features
+    from pinfast.descriptors import remembering_tokens
     from pinfast.model_file import save
     from pinfast.presets import preset
     from pinfast.saliency import Supplied
@@ -48,7 +49,8 @@ def learn_vocabulary(
     if not readable:
         raise ValueError(f"there is nothing to learn a vocabulary from: {problems[0]}")
     sources = (preset(name) | descriptor_settings(readable))["sources"]
-    for source in sources.values():
-        source.set_params(random_state=seed, n_jobs=jobs).fit(readable, progress=progress)
+    with remembering_tokens():
+        for source in sources.values():
+            source.set_params(random_state=seed, n_jobs=jobs).fit(readable, progress=progress)
     has_maps = any(sample.saliency_map is not None for sample in samples)
     save(Features(sources, [Supplied() if has_maps else None], mirror=False), path)

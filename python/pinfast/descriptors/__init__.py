@@ -7,6 +7,7 @@ holding them all.
 
 from pinfast.descriptors._dense import COL, MAX_DESCRIPTORS, ORH
 from pinfast.descriptors._extractor import Extractor, decoded, describe
+from pinfast.descriptors._neural import NeuralPatches, remembering_tokens
 from pinfast.descriptors._patches import Patches, SetLike, as_patches
 from pinfast.descriptors._precomputed import Precomputed
 
@@ -15,10 +16,12 @@ __all__ = [
     "MAX_DESCRIPTORS",
     "ORH",
     "Extractor",
+    "NeuralPatches",
     "Patches",
     "Precomputed",
     "SetLike",
     "as_patches",
     "decoded",
     "describe",
+    "remembering_tokens",
 ]
