@@ -2,8 +2,8 @@
 
 A linear classifier of Fisher vectors is taken apart exactly. Every normalisation multiplies each
 value by a positive factor, so the score less its bias is a sum of one share a patch. Any other
-model is probed by occlusion: patches around a place lose their weight, and the score's fall is the
-place's evidence. Channels are added in the proportions in which fusion uses them.
+model is probed by occlusion: each place is hidden, and shown alone, through the patch weights.
+Channels are added in the proportions in which fusion uses them.
 """
 
 import copy
@@ -138,7 +138,11 @@ def _exact_shares(
 def _occlusion_shares(
     encoder: Encoder, codes: Codes, weights: Array, classifier: Any, wanted: Array, threads: int
 ) -> Array:
-    """T x wanted: the fall of the score under each occluder, shared among what that hid."""
+    """T x wanted: each place's effect, shared among its patches.
+
+    It is the mean of the score's fall without the place, and of how far the place alone outscores
+    the average one. The fall would miss a large object, since the rest of it stands in.
+    """
 
     def scores(columns: Array) -> Array:
         return classifier.class_scores(encoder.pool(codes, columns, threads))[:, wanted]
@@ -149,13 +153,15 @@ def _occlusion_shares(
         np.maximum(0, 1 - np.abs(place[:, None] * cells - np.arange(cells + 1, dtype=np.float32)))
         for place, cells in ((y, grid.rows - 1), (x, grid.columns - 1))
     )
-    hidden = (down[:, :, None] * across[:, None]).reshape(len(x), grid.size) * weights[:, None]
-    hidden = hidden[:, hidden.any(axis=0)]
-    whole, shares = scores(weights[:, None]), np.zeros((len(x), len(wanted)))
-    for first in range(0, hidden.shape[1], _PLACES_AT_ONCE):
-        part = hidden[:, first : first + _PLACES_AT_ONCE]
-        shares += part / part.sum(axis=0) @ (whole - scores(weights[:, None] - part))
-    return shares
+    places = (down[:, :, None] * across[:, None]).reshape(len(x), grid.size) * weights[:, None]
+    places = places[:, places.any(axis=0)]
+    blocks = np.array_split(places, -(-places.shape[1] // _PLACES_AT_ONCE), axis=1)
+    without = np.vstack([scores(weights[:, None] - block) for block in blocks])
+    alone = np.vstack([scores(block) for block in blocks])
+    sizes = places.sum(axis=0)
+    parts = sizes / sizes.sum()
+    effects = scores(weights[:, None]) - without + parts[:, None] * (alone - parts @ alone)
+    return places / sizes @ effects / 2
 
 
 def _problems(

@@ -67,7 +67,7 @@ def explanation(
         _show(next(panels), shown.pixels, _shortened(exemplar_title))
 
     bar = figure.colorbar(ax.images[1], ax=figure.axes, location="bottom", aspect=35, shrink=0.4)
-    kind = "share of the score" if explained.exact else "fall of the score if hidden"
+    kind = "share of the score" if explained.exact else "evidence by occlusion"
     bar.set_ticks([-peak, 0, peak], labels=["against", kind, "for"], fontsize="small")
     return figure
 

@@ -18,7 +18,6 @@ from pinfast import _core
 from pinfast.arrays import Array, whole_number
 from pinfast.descriptors import COL, ORH, decoded
 from pinfast.encoding import Codes, FisherEncoder, ImageEncoder
-from pinfast.folds import assign_folds
 from pinfast.images import ImageLike, Sample, Shape, as_samples, image_shape
 from pinfast.labels import Labels, read_labels
 from pinfast.progress import Progress, reported
@@ -222,11 +221,17 @@ class LearnedSaliency(Saliency):
         rows = teacher.rows
         if len(rows) <= self.max_images:
             return rows
-        # Folds spread each class evenly, so the first few of many are a stratified sample.
-        folds = assign_folds(teacher.indicator[rows], 100, random_state=seed)
-        shuffled = np.random.default_rng(seed).permutation(len(rows))
-        by_fold = shuffled[np.argsort(folds[shuffled], kind="stable")]
-        return rows[np.sort(by_fold[: self.max_images])]
+        # An image's turn is how far down its class it comes, so each class's first is taken first.
+        rng = np.random.default_rng(seed)
+        rows = rng.permutation(rows)
+        positive = teacher.indicator[rows] == 1
+        depths = (positive.cumsum(axis=0) - 1) / np.maximum(positive.sum(axis=0), 1)
+        turns = np.where(
+            positive.any(axis=1),
+            depths.min(axis=1, where=positive, initial=1),
+            rng.random(len(rows)),
+        )
+        return np.sort(rows[np.argsort(turns, kind="stable")[: self.max_images]])
 
     def _check_state(self) -> None:
         super()._check_state()

@@ -1,0 +1,43 @@
+import pytest
+from PIL import Image
+
+import pinfast
+
+pytest.importorskip("matplotlib")
+
+
+@pytest.fixture
+def photo(photos):
+    return photos / "test" / "=flat" / "test-0-0.png"
+
+
+def test_it_draws_the_likeliest_classes(run, model, photo, tmp_path):
+    rows = run("explain", model, photo, "--top", 2, "--format", "json").json
+    assert [row["picture"] for row in rows] == ["test-0-0-explained.png"] * 2
+    assert rows[0]["label"] == "=flat"
+    with Image.open(tmp_path / rows[0]["picture"]) as picture:
+        assert picture.width > 2 * picture.height
+
+
+def test_it_draws_a_chosen_class(run, model, photo, tmp_path):
+    result = run("explain", model, photo, "--label", "slant\x1b[2J", "-o", "why.svg")
+    assert (result.code, result.err) == (0, "")
+    assert "slant\\x1b[2J" in (tmp_path / "why.svg").read_text()
+
+
+def test_mistakes_get_one_line(run, model, photo):
+    assert run("explain", model, photo, "-o", photo).failed_with("one of the inputs")
+    assert run("explain", model, photo, "-o", "why.txt").failed_with("must end in .png")
+    assert run("explain", model, photo, "--label", "cat").failed_with("no class 'cat'")
+    assert run("explain", model, "missing.jpg").failed_with("missing.jpg")
+
+
+def test_a_map_learned_from_gaze_needs_none_to_explain(run, photos, photo, tmp_path):
+    rows = [f"{file.name},{x},24" for file in photos.glob("train/*/*") for x in (16, 22, 28)]
+    (tmp_path / "gaze.csv").write_text("\n".join(["image,x,y", *rows]))
+    command = "train", photos, "-o", "model", "--preset", "tiny", "--saliency", "objects"
+    assert run(*command).failed_with("needs boxes, masks or gaze")
+    assert run(*command, "--maps", "gaze.csv").code == 0
+    unweighted, learned = pinfast.load(tmp_path / "model").features_.maps
+    assert (unweighted, learned.learned_from_) == (None, "maps")
+    assert run("explain", "model", photo).code == 0
