@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pinfast import _core
 from pinfast.arrays import Array
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder
 from pinfast.encoding._gmm import DiagonalGMM
 from pinfast.encoding._moments import posteriors
-from pinfast.encoding._pyramid import Pyramid, PyramidLike
+from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._statistics import CUTOFF
 from pinfast.progress import Progress
 from pinfast.registry import saveable
@@ -39,6 +38,8 @@ class BagOfWordsEncoder(CodebookEncoder):
     >>> BagOfWordsEncoder.from_words([[0], [10]], normalize=None).encode([[1], [7]], [3, 1])
     array([0.75, 0.25], dtype=float32)
     """
+
+    _pooling = "mean"
 
     def __init__(
         self,
@@ -98,17 +99,3 @@ class BagOfWordsEncoder(CodebookEncoder):
         if not hasattr(self, "gmm_"):
             raise ValueError("assignment='soft' needs a mixture, not only words; call fit")
         return posteriors(patches, self.gmm_.gaussians(), CUTOFF, threads)
-
-    def _pool(
-        self,
-        patches: Patches,
-        codes: csr_array | None,
-        weights: Array | None,
-        pyramid: Pyramid,
-        threads: int,
-    ) -> Array:
-        codes = self._assign(patches, threads) if codes is None else codes
-        arrays = codes.indptr, codes.indices, codes.data
-        return _core.codebook.pool_mean(
-            arrays, len(self.words_), weights, pyramid.cells(patches), pyramid.regions
-        )

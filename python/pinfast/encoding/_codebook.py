@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from pinfast.arrays import Array, real_matrix, whole_number
 from pinfast.descriptors import Patches
 from pinfast.encoding._encoder import Encoder
 from pinfast.encoding._kmeans import kmeans, nearest_centre_mixture
+from pinfast.encoding._pyramid import Pyramid
 from pinfast.encoding._statistics import HARD, Points
 from pinfast.progress import Progress
 from pinfast.threads import thread_count
@@ -33,6 +34,7 @@ class CodebookEncoder(Encoder):
     """
 
     max_iter: int
+    _pooling: ClassVar[Literal["mean", "max", "max_abs"]]
 
     @classmethod
     def from_words(cls, words: ArrayLike, **parameters: Any) -> Self:
@@ -71,6 +73,20 @@ class CodebookEncoder(Encoder):
 
     def _assign(self, patches: Patches, threads: int) -> csr_array:
         return self._local_codes(patches, 1, 0, threads)
+
+    def _pool(
+        self,
+        patches: Patches,
+        codes: csr_array | None,
+        weights: Array | None,
+        pyramid: Pyramid,
+        threads: int,
+    ) -> Array:
+        codes = self._assign(patches, threads) if codes is None else codes
+        values = np.abs(codes.data) if self._pooling == "max_abs" else codes.data
+        pool = _core.codebook.pool_mean if self._pooling == "mean" else _core.codebook.pool_max
+        arrays = codes.indptr, codes.indices, values
+        return pool(arrays, len(self.words_), weights, pyramid.cells(patches), pyramid.regions)
 
     def _region_length(self) -> int:
         return len(self.words_)

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pinfast import _core
-from pinfast.arrays import Array, whole_number
+from pinfast.arrays import whole_number
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder, non_negative
-from pinfast.encoding._pyramid import Pyramid, PyramidLike
+from pinfast.encoding._pyramid import PyramidLike
 from pinfast.registry import saveable
 
 if TYPE_CHECKING:
@@ -39,6 +38,8 @@ class LLCEncoder(CodebookEncoder):
     >>> encoder.assign([[0.25, 0.25]]).matrix.toarray().round(2)
     array([[0.5 , 0.25, 0.25]], dtype=float32)
     """
+
+    _pooling = "max"
 
     def __init__(
         self,
@@ -75,17 +76,3 @@ class LLCEncoder(CodebookEncoder):
     def _assign(self, patches: Patches, threads: int) -> csr_array:
         count = min(self.n_neighbors, len(self.words_))
         return self._local_codes(patches, count, self.ridge, threads)
-
-    def _pool(
-        self,
-        patches: Patches,
-        codes: csr_array | None,
-        weights: Array | None,
-        pyramid: Pyramid,
-        threads: int,
-    ) -> Array:
-        codes = self._assign(patches, threads) if codes is None else codes
-        arrays = codes.indptr, codes.indices, codes.data
-        return _core.codebook.pool_max(
-            arrays, len(self.words_), weights, pyramid.cells(patches), pyramid.regions
-        )

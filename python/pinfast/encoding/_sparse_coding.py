@@ -14,7 +14,7 @@ from pinfast.arrays import Array
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder, code_matrix, non_negative
 from pinfast.encoding._kmeans import seed_centres
-from pinfast.encoding._pyramid import Pyramid, PyramidLike
+from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._statistics import Points
 from pinfast.progress import Progress, reported
 from pinfast.registry import saveable
@@ -53,6 +53,8 @@ class SparseCodingEncoder(CodebookEncoder):
     >>> encoder.assign([[0.8, -0.1, -0.5]]).matrix.toarray()
     array([[ 0.65,  0.  , -0.35]], dtype=float32)
     """
+
+    _pooling = "max_abs"
 
     def __init__(
         self,
@@ -145,20 +147,6 @@ class SparseCodingEncoder(CodebookEncoder):
             patches.rows, dictionary, self.penalty, self.ridge, threads
         )
         return code_matrix(*arrays, len(self.words_))
-
-    def _pool(
-        self,
-        patches: Patches,
-        codes: csr_array | None,
-        weights: Array | None,
-        pyramid: Pyramid,
-        threads: int,
-    ) -> Array:
-        codes = self._assign(patches, threads) if codes is None else codes
-        arrays = codes.indptr, codes.indices, np.abs(codes.data)
-        return _core.codebook.pool_max(
-            arrays, len(self.words_), weights, pyramid.cells(patches), pyramid.regions
-        )
 
 
 def _refitted(atoms: Array, scatter: Array, targets: Array) -> Array:
