@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -name '*.pyc')
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/pinfast demo
@@ -22,6 +22,10 @@ lint: $(VENV)/.installed $(VENV)/.group-lint
 # Forcing OpenBLAS to an older processor would slow the peers.
 bench: $(VENV)/.installed $(VENV)/.group-test $(VENV)/.group-bench $(VENV)/.peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench/speed $(ARGS)
+
+# Needs the data sets that docs/papers.md lists.
+reproduce: $(VENV)/.installed
+	$(BIN)/python -m bench.experiments.reproduce $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -3,7 +3,7 @@
 Every rule is fitted, tuned and calibrated on out-of-fold scores of the training images.
 """
 
-from functools import partial
+import copy
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -79,6 +79,12 @@ class Stack:
     def precision(self, rule, confidences=None):
         return mean_precision(self.test_y, self.fitted(rule).fuse(self.test, confidences))
 
+    def centred(self):
+        """With each class's mean score moved to 0, which leaves the ranking of a plain sum."""
+        moved, means = copy.copy(self), self.held_out.mean(axis=1, keepdims=True)
+        moved.held_out, moved.test = self.held_out - means, self.test - means
+        return moved
+
     def alone(self):
         estimates = [mean_precision(self.test_y, scores) for scores in self.test]
         return dict(zip(voc_scores.ENCODERS, estimates, strict=True))
@@ -100,7 +106,8 @@ def run(cache, training, test):
     results, settings = {number: {} for number in PUBLISHED}, {}
 
     def add(number, classifier, estimates, baseline):
-        figures = [None] * len(estimates) if classifier == "SVM" else PUBLISHED[number]
+        """A table's first classifier is the report's."""
+        figures = [None] * len(estimates) if results[number] else PUBLISHED[number]
         results[number][classifier] = {
             name: compared(estimate, sums[baseline], figure, PUBLISHED_BASELINE)
             for (name, estimate), figure in zip(estimates.items(), figures, strict=True)
@@ -117,8 +124,10 @@ def run(cache, training, test):
     add("6", "KFDA", stacks["KFDA"].alone() | {SUM: sums["KFDA"]}, "SLR")
     p_values = _conformal_p_values(cache, stacks, sources)
     for number, weighting in WEIGHTINGS.items():
-        weighted = partial(stacks["SLR"].precision, fusion.ConformalWeightedSum(weighting, True))
-        add(number, "SLR", {name: weighted(values) for name, values in p_values.items()}, "SLR")
+        rule = fusion.ConformalWeightedSum(weighting, precomputed=True)
+        for kind, stack in {"SLR": stacks["SLR"], "centred SLR": stacks["SLR"].centred()}.items():
+            estimates = {name: stack.precision(rule, own) for name, own in p_values.items()}
+            add(number, kind, estimates, "SLR")
     curves = _curves(stacks["SLR"], training.classes.index(CURVE_CLASS))
     return {"tables": results, "settings": settings, "curves": curves}
 

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+_GAIN_KEYS = ("value", "low", "high", "published")
+
 
 class Table(NamedTuple):
     title: str
@@ -53,7 +55,31 @@ def gain_figure(panels, label):
     return figure
 
 
-_GAIN_KEYS = ("value", "low", "high", "published")
+def map_table(title, maps, note):
+    """The report's table of maps, from map -> source -> figure. The last source is the sum."""
+    *sources, combined = next(iter(maps.values()))
+    header = ["Map", *sources, combined, "Gain over BSL"]
+    header += [f"Published {' / '.join(sources)}", f"Published {combined.lower()}"]
+    rows = [
+        [
+            name,
+            *(f"{own[source]['value']:.1f}" for source in sources),
+            with_interval(own[combined]),
+            gain(own[combined]),
+            " / ".join(f"{own[key]['published']:.2f}" for key in sources if own[key]["published"]),
+            published(own[combined]),
+        ]
+        for name, own in maps.items()
+    ]
+    return Table(title, header, rows, note)
+
+
+def map_figure(title, maps, label):
+    panels = {
+        f"{title}: {source}": {name: own[source] for name, own in maps.items()}
+        for source in next(iter(maps.values()))
+    }
+    return gain_figure(panels, label)
 
 
 def _is_baseline(figure):
