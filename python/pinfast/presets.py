@@ -51,8 +51,8 @@ def _source(
 
 def _fast() -> dict[str, Any]:
     sources = {
-        "orh": _source(_orh(16, 5, 46_000), 128, 64, (1, 2), cutoff=1e-2),
-        "col": _source(_col(3, 20_000), 64, 32, (1, 2), cutoff=1e-2),
+        "orh": _source(_orh(16, 5, 46_000), 128, 64, _FULL_PYRAMID, cutoff=1e-2),
+        "col": _source(_col(3, 24_000), 128, 32, (1, 2), cutoff=1e-2),
     }
     return {"sources": sources, "classifier": KernelRidge()}
 
