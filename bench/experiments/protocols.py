@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+
 from pinfast.datasets import read_class_folders, read_voc
 
 
