@@ -114,5 +114,7 @@ def test_maps_are_never_ignored_in_silence(model, training):
 
 
 def test_a_kernel_that_cannot_fit_says_so(training):
+    with pytest.raises(MemoryError, match="second_stage needs"):
+        small_model(second_stage=classifiers.ExemplarStage(), memory_limit=1000).fit(*training)
     with pytest.raises(MemoryError, match="GB"):
         small_model(classifier=classifiers.SVM(kernel="cos_l1"), memory_limit=1000).fit(*training)

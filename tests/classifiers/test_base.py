@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.datasets import load_wine
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import pinfast
@@ -131,3 +132,10 @@ def test_a_kernel_that_cannot_fit_is_refused_beforehand(kind, blobs):
 def test_bad_arguments(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(np.tri(3), y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("kind", [SVM, KernelRidge])
+def test_the_search_copes_with_features_in_different_units(kind):
+    X, y = load_wine(return_X_y=True)  # the columns differ a thousandfold in scale
+    assert kind(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9

@@ -37,6 +37,7 @@ from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 # LAPACK's rounding depends on its threads, so it gets only one until that would cost real time.
 _SERIAL_LAPACK_ROWS = 5000
+_STAGE_BYTES_PER_PAIR = 32  # of images: the channels' kernels, and the stage's own matrices
 
 
 class Trainer:
@@ -66,6 +67,11 @@ class Trainer:
             if self.labels.multilabel:
                 raise ValueError("second_stage needs one label an image, but y is an indicator")
             params["second_stage"].check_parameters()
+            if (needed := _STAGE_BYTES_PER_PAIR * len(samples) ** 2) > params["memory_limit"]:
+                raise MemoryError(
+                    f"second_stage needs {needed / 1e9:,.3g} GB for {len(samples):,} images; "
+                    "raise memory_limit, or do without it"
+                )
         self.seed = int(check_random_state(params["random_state"]).randint(2**31))
         self.folds = assign_folds(self.labels, params["n_folds"], groups, self.seed)
         self.groups = (

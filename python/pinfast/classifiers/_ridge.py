@@ -54,6 +54,8 @@ class _RidgeSolver(Solver):
     ``groups`` lists the problems that have one pattern of weights, and that pattern.
     """
 
+    scatter: Array  # the centred kernel or covariance, which share their eigenvalues
+
     def __init__(self, training: Training) -> None:
         super().__init__(training)
         weights = np.abs(training.signed_weights)
@@ -64,7 +66,10 @@ class _RidgeSolver(Solver):
         self.shared = np.sort([row for _, row in self.groups], axis=0)[len(self.groups) // 2]
 
     def choose(self) -> float:
-        return self.climb(self.spread * 3.0 ** np.arange(5, -7, -1), start=5)
+        # Where one direction dwarfs the rest, as with features in different units, the others
+        # count only at penalties far below the spread, and the way there is flat.
+        lopsided = np.linalg.norm(self.scatter) > 0.9 * np.trace(self.scatter)
+        return self.climb(self.spread * 3.0 ** np.arange(5, -14, -1), start=14 if lopsided else 5)
 
 
 class _DualSolver(_RidgeSolver):
@@ -79,7 +84,7 @@ class _DualSolver(_RidgeSolver):
         super().__init__(training)
         self.shared[self.shared == 0] = self.shared.max() or 1
         self.kernel = CentredKernel(training)
-        self.spread = self.kernel.spread
+        self.spread, self.scatter = self.kernel.spread, self.kernel.matrix
         self.targets = np.sign(training.signed_weights.T)
         self.solutions: dict[float, Solution] = {}
 
@@ -171,7 +176,8 @@ class _PrimalSolver(_RidgeSolver):
         self.mean = training.vectors.combine(np.full((1, count), 1 / count), training.threads)[0]
         self.moments = self._moments(self.shared)
         self.sums = self._sums(np.arange(count))
-        variance = np.trace(self.moments[:-1, :-1]) / (self.shared.sum() or 1)
+        self.scatter = self.moments[:-1, :-1]
+        variance = np.trace(self.scatter) / (self.shared.sum() or 1)
         self.spread = typical_spread(variance, training)
 
     def solve(self, value: float) -> Solution:

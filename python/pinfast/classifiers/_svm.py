@@ -86,7 +86,7 @@ class _DualSolver(Solver):
         self.starts: dict[int, Array] = {}
 
     def choose(self) -> float:
-        return self.climb(4.0 ** np.arange(-4, 6) / self.spread, start=4)
+        return self.climb(4.0 ** np.arange(-4, 10) / self.spread, start=4)
 
     def solve(self, value: float) -> Solution:
         dual = np.zeros(self.training.signed_weights.shape)
