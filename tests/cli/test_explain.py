@@ -1,7 +1,12 @@
+from pathlib import Path
+
+import numpy as np
 import pytest
 from PIL import Image
 
 import pinfast
+from pinfast.classifiers import ExemplarStage, KernelRidge
+from pinfast.datasets import read_dataset
 
 pytest.importorskip("matplotlib")
 
@@ -41,3 +46,19 @@ def test_a_map_learned_from_gaze_needs_none_to_explain(run, photos, photo, tmp_p
     unweighted, learned = pinfast.load(tmp_path / "model").features_.maps
     assert (unweighted, learned.learned_from_) == (None, "maps")
     assert run("explain", "model", photo).code == 0
+
+
+def test_it_shows_the_training_image_that_won_the_second_stage(run, photos, photo, tmp_path):
+    assert run("train", photos, "-o", "two", "--preset", "tiny", "--second-stage").code == 0
+    assert run("explain", "two", photo, "--format", "json").json[0]["stage"] == 1  # nothing to gain
+
+    data = read_dataset(photos)
+    always = ExemplarStage(rule="literal", threshold=np.inf, cost=1e3)
+    doubter = pinfast.Categorizer.from_preset(
+        "tiny", classifier=KernelRidge(1e3), second_stage=always
+    )
+    doubter.fit(data.samples, data.y).save(tmp_path / "two")
+    [row] = run("explain", "two", photo, "--top", 1, "-o", "two.svg", "--format", "json").json
+    assert row["stage"] == 2
+    assert Path(row["exemplar"]).parent.name == row["label"] == "=flat"
+    assert "Training image that won" in (tmp_path / "two.svg").read_text()

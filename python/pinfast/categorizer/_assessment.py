@@ -20,9 +20,9 @@ class Assessment:
         Which of the given images each row belongs to; all of them, unless some were skipped.
     fused : array of shape (n, C)
         The sources' combined scores, after the second stage if there is one.
-    exemplars : array of shape (n,), optional
-        With a second stage, the number of the training image that won there, or -1 where the first
-        stage answered.
+    exemplars : array of shape (n,)
+        The number of the training image that won the second stage, or -1 where the first stage
+        answered. The out-of-fold assessment has None here.
     """
 
     rows: Array

@@ -194,8 +194,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         nothing = Fused(np.empty(0, int), np.empty((0, len(self.classes_))), np.empty(0, int))
         parts = [nothing, *predictor.run(samples, self.n_jobs, on_error)]
         rows, fused, exemplars = map(np.concatenate, zip(*parts, strict=True))
-        winners = None if self.second_stage_ is None else exemplars
-        return Assessment(rows, fused, self.calibrator_, self.conformal_, winners)
+        return Assessment(rows, fused, self.calibrator_, self.conformal_, exemplars)
 
     def predict(self, images: Images, saliency_maps: Maps = None) -> Array:
         """Each image's best class or, after training on an indicator, an indicator of 0 and 1."""

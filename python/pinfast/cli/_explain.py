@@ -1,7 +1,7 @@
 """``pinfast explain``"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -9,6 +9,10 @@ from pinfast.cli._inputs import check_output, load_categorizer, with_maps
 from pinfast.cli._labelled import listed
 from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat
 from pinfast.cli._output import Format, print_rows
+from pinfast.tables import Value
+
+if TYPE_CHECKING:
+    from pinfast.arrays import Array
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _MOST_CLASSES = 22
@@ -38,7 +42,10 @@ def explain(
     jobs: Jobs = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
-    """Draw where in an image the evidence for its likeliest classes lies."""
+    """Draw where in an image the evidence for its likeliest classes lies.
+
+    If a second stage answered, the training image that won there is shown too.
+    """
     from pinfast import explanation, plot
     from pinfast.extras import import_extra
     from pinfast.images import Sample
@@ -56,12 +63,14 @@ def explain(
 
     classes = [known[name] for name in label] if label else None
     explained = explanation.explain(model, sample, top, classes)
-    plot.explanation(explained, figure=figure).savefig(output, dpi=_DOTS_AN_INCH)
+    row: dict[str, Value] = {"picture": str(output)}
+    exemplar = None
+    if model.second_stage_ is not None:
+        winner = cast("Array", model.assess([sample]).exemplars)[0]
+        name = model.second_stage_.names[winner] if winner >= 0 else None
+        row |= {"stage": 1 if name is None else 2, "exemplar": name}
+        exemplar = name if name is not None and Path(name).is_file() else None
+    plot.explanation(explained, exemplar, "Training image that won", figure=figure)
+    figure.savefig(output, dpi=_DOTS_AN_INCH)
     shown = zip(explained.classes.tolist(), explained.probabilities.tolist(), strict=True)
-    print_rows(
-        [
-            {"label": str(name), "probability": value, "picture": str(output)}
-            for name, value in shown
-        ],
-        form,
-    )
+    print_rows([{"label": str(name), "probability": value, **row} for name, value in shown], form)
