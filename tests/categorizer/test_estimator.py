@@ -175,3 +175,13 @@ def test_mistakes_are_named_before_any_image_is_read():
         Categorizer("fast").fit(missing, [0, 1])
     with pytest.raises(ValueError, match="no preset 'quick'"):
         Categorizer.from_preset("quick")
+
+
+def test_too_few_distinct_descriptors_shrink_the_vocabulary(tmp_path):
+    flat = [np.full((30, 30, 3), colour, np.uint8) for colour in [(250, 9, 9), (9, 9, 250)] * 3]
+    model = Categorizer.from_preset("pinview", random_state=0)
+    with pytest.warns(UserWarning, match="vocabulary shrinks to 1"):
+        model.fit(flat, ["red", "blue"] * 3)
+    assert model.sources["orh"].encoder.n_components == 128
+    model.save(tmp_path / "model.pinfast")
+    assert pinfast.load(tmp_path / "model.pinfast").predict(flat[:2]).tolist() == ["red", "blue"]

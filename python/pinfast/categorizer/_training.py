@@ -1,6 +1,7 @@
 """The steps of `Categorizer.fit`."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -25,6 +26,7 @@ from pinfast.categorizer._training_vectors import store_vectors
 from pinfast.classifiers import Classifier, ExemplarStage
 from pinfast.confidence import InductiveConformal
 from pinfast.descriptors import remembering_tokens
+from pinfast.encoding import FisherEncoder, ImageEncoder, TooFewPointsError
 from pinfast.folds import assign_folds
 from pinfast.fusion import ScoreCalibrator, TunedFusion
 from pinfast.images import Sample
@@ -38,6 +40,8 @@ from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 # LAPACK's rounding depends on its threads, so it gets only one until that would cost real time.
 _SERIAL_LAPACK_ROWS = 5000
 _STAGE_BYTES_PER_PAIR = 32  # of images: the channels' kernels, and the stage's own matrices
+# A vocabulary that has to shrink keeps this many distinct descriptors for each component.
+_POINTS_PER_COMPONENT = 10
 
 
 class Trainer:
@@ -104,8 +108,8 @@ class Trainer:
         if self.cache is not None and self.cache.is_filled:
             return self.cache.features()
         self.cleanup.enter_context(remembering_tokens())
-        for source in sources.values():
-            source.fit(self.samples, progress=self.progress)
+        for name, source in sources.items():
+            self._fit_source(name, source)
         for item, teacher in zip(features.learned_maps, teachers, strict=True):
             self.held_out_maps[item] = item.cross_fit(
                 teacher, sources.values(), self.folds, self.progress
@@ -172,6 +176,19 @@ class Trainer:
             calibrator.predict_proba(fused), labels
         )
         return fusion, second_stage, Assessment(rows, fused, calibrator, conformal)
+
+    def _fit_source(self, name: str, source: ImageEncoder) -> None:
+        try:
+            source.fit(self.samples, progress=self.progress)
+        except TooFewPointsError as error:
+            count = max(1, error.distinct // _POINTS_PER_COMPONENT)
+            warnings.warn(
+                f"the images give {name!r} only {error.distinct} distinct descriptor(s), so its "
+                f"vocabulary shrinks to {count}; more or larger images would make a better model",
+                stacklevel=4,
+            )
+            source.encoder = (source.encoder or FisherEncoder()).set_params(n_components=count)
+            self._fit_source(name, source)
 
     def _fit_second_stage(
         self, fusion: Any, rows: Array, fused: Array, n_channels: int

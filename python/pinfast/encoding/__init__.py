@@ -11,6 +11,7 @@ from pinfast.encoding._encoder import Codes, Encoder
 from pinfast.encoding._fisher import FisherEncoder, fisher_vector
 from pinfast.encoding._gmm import DiagonalGMM
 from pinfast.encoding._image_encoder import ImageEncoder, weigh
+from pinfast.encoding._kmeans import TooFewPointsError
 from pinfast.encoding._llc import LLCEncoder
 from pinfast.encoding._mean import MeanEncoder
 from pinfast.encoding._sparse_coding import SparseCodingEncoder
@@ -27,6 +28,7 @@ __all__ = [
     "LLCEncoder",
     "MeanEncoder",
     "SparseCodingEncoder",
+    "TooFewPointsError",
     "VLADEncoder",
     "fisher_vector",
     "weigh",

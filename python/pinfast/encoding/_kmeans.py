@@ -11,6 +11,12 @@ _SEEDING_POINTS_PER_CENTRE = 32
 _LEAST_SEEDING_POINTS = 8192
 
 
+class TooFewPointsError(ValueError):
+    """The data has only ``distinct`` distinct points, which is fewer than the components."""
+
+    distinct: int
+
+
 def nearest_centre_mixture(centres: Array) -> Gaussians:
     """The mixture whose likeliest component is the nearest centre.
 
@@ -38,10 +44,12 @@ def seed_centres(points: Points, count: int, rng: np.random.RandomState) -> Arra
         if len(picked) == count:
             return sample[order[picked]].astype(np.float64)
         if size >= points.size:
-            raise ValueError(
+            error = TooFewPointsError(
                 f"n_components is {count}, but the data has only {len(picked)} distinct points "
                 f"(n_samples={points.size}); lower it or give more data"
             )
+            error.distinct = len(picked)
+            raise error
         size *= 8
 
 
