@@ -72,3 +72,9 @@ def test_out_of_fold_scores_are_on_the_scale_of_the_rule(rng):
     rule = TunedFusion().fit(scores, y, folds=np.arange(1500) // 150)
     assert 0 < np.abs(rule.out_of_fold_scores_ - rule.fuse(scores)).mean() < 0.3
     assert (rule.out_of_fold_scores_.argmax(axis=1) == y).mean() == rule.merits_[rule.choice_]
+
+
+def test_a_rule_that_ignores_every_source_never_wins():
+    y = np.arange(6) % 2
+    right = np.stack([np.eye(2)[y]] * 2)
+    assert merit(y, TunedFusion().fit(-right, y).fuse(right)) == 1

@@ -162,6 +162,9 @@ class TunedFusion(FusionRule):
 
         row_sets = [*(train for train, _ in folds), likelihood.all_rows]
         shared = [likelihood.fit_shared(rows) for rows in row_sets]
+        # A handful of held-out rows can score worse than chance; a constant would then win.
+        if not shared[-1].weights.any():
+            return
         yield candidate("shared weights", shared)
         for name, stiffness in STIFFNESSES.items():
             penalties = stiffness, 0 if labels.multilabel else stiffness * OFFSET_STIFFNESS
