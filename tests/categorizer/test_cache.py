@@ -4,6 +4,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from pinfast.categorizer import Features
+from pinfast.images import Regions, Sample
+from pinfast.saliency import SoftBoxes
 from tests.categorizer.scenes import small_model
 
 
@@ -56,3 +58,11 @@ def test_a_failed_fit_leaves_no_entry(training, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         small_model(cache_dir=tmp_path).fit(*training, progress=interrupt)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_moved_boxes_are_encoded_again(training, tmp_path, encoded):
+    images, y = training
+    for box in ([0, 0, 10, 10], [30, 30, 40, 40]):
+        samples = [Sample(image, regions=Regions([box])) for image in images]
+        small_model(cache_dir=tmp_path, saliency=SoftBoxes()).fit(samples, y)
+    assert len(encoded) == 2 * len(y)

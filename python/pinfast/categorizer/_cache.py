@@ -95,4 +95,6 @@ def _digest(sample: Sample) -> str:
             return hashlib.file_digest(file, "sha256").digest()
 
     features = {name: content(value) for name, value in (sample.features or {}).items()}
-    return joblib.hash((content(sample.image), content(sample.saliency_map), features), "sha1")
+    places = sample.regions and (sample.regions.boxes, content(sample.regions.mask))
+    parts = content(sample.image), content(sample.saliency_map), features, places
+    return joblib.hash(parts, "sha1")
