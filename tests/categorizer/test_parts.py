@@ -8,6 +8,8 @@ from sklearn.naive_bayes import GaussianNB
 
 import pinfast
 from pinfast import classifiers, confidence, fusion, saliency
+from pinfast.descriptors import ORH, Precomputed
+from pinfast.encoding import FisherEncoder, ImageEncoder
 from pinfast.model_file import ModelFileError
 from tests.categorizer.scenes import pairs, small_model
 
@@ -118,3 +120,14 @@ def test_a_kernel_that_cannot_fit_says_so(training):
         small_model(second_stage=classifiers.ExemplarStage(), memory_limit=1000).fit(*training)
     with pytest.raises(MemoryError, match="GB"):
         small_model(classifier=classifiers.SVM(kernel="cos_l1"), memory_limit=1000).fit(*training)
+
+
+def test_mirroring_leaves_precomputed_patches_under_their_own_weights():
+    images, kinds = pairs(12, seed=0)
+    samples = [pinfast.Sample(i, LEFT, features={"own": ORH(16, 8, 1).extract(i)}) for i in images]
+    source = ImageEncoder(Precomputed("own"), FisherEncoder(2, 8))
+    plain, mirrored = (
+        small_model(sources=source, mirror=mirror).fit(samples, kinds[:, 0]).features_
+        for mirror in (False, True)
+    )
+    assert_array_equal(mirrored.encode(samples[0], 1), plain.encode(samples[0], 1))

@@ -117,7 +117,9 @@ class Features:
             if all(saliency is None for saliency in maps):
                 yield from [pool(None, threads)[None]] * len(self.maps)
                 continue
-            columns = survey.weights(maps, _mirror_boxes(patches) if mirrored else patches.boxes)
+            # Precomputed descriptors stay where they are, whichever way the pixels face.
+            moved = mirrored and getattr(source.extractor_, "max_pixels", None) != 0
+            columns = survey.weights(maps, _mirror_boxes(patches) if moved else patches.boxes)
             ends = np.cumsum([part.shape[1] for part in columns[:-1]], dtype=int)
             yield from np.split(pool(np.hstack(columns), threads), ends)
 
