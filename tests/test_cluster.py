@@ -13,7 +13,7 @@ from PIL import Image
 from pinfast import cluster
 from pinfast.cli import main
 from pinfast.encoding import DiagonalGMM
-from pinfast.images import ImageError
+from pinfast.images import ImageError, Regions, Sample
 from tests.categorizer.scenes import scenes, small_model
 
 distributed = pytest.importorskip("distributed")
@@ -88,3 +88,11 @@ def test_a_worker_killed_midway_loses_nothing(client, trained):
         os.kill(victim, signal.SIGKILL)
         found = [first, *vectors]
     assert_array_equal(found, source.transform(images * 6))
+
+
+def test_workers_find_a_mask_by_its_relative_path(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sample = Sample("a.png", regions=Regions(mask="mask.png"))
+    with cluster.using(client):
+        [seen] = cluster.map_samples(lambda _, sample, __: sample.regions.mask, [sample], 1)
+    assert seen == tmp_path / "mask.png"

@@ -113,8 +113,10 @@ def _with_absolute_paths(sample: Sample) -> Sample:
         return Path(value).absolute() if isinstance(value, str | os.PathLike) else value
 
     features = sample.features and {name: absolute(item) for name, item in sample.features.items()}
+    regions = sample.regions and replace(sample.regions, mask=absolute(sample.regions.mask))
     return replace(
         sample,
+        regions=regions,
         image=absolute(sample.image),
         saliency_map=absolute(sample.saliency_map),
         features=features,
