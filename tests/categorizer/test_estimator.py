@@ -185,3 +185,12 @@ def test_too_few_distinct_descriptors_shrink_the_vocabulary(tmp_path):
     assert model.sources["orh"].encoder.n_components == 128
     model.save(tmp_path / "model.pinfast")
     assert pinfast.load(tmp_path / "model.pinfast").predict(flat[:2]).tolist() == ["red", "blue"]
+
+
+def test_a_search_reaches_into_the_sources(training):
+    key, template = "sources__orh__encoder__n_components", small_model()
+    best = GridSearchCV(template, {key: [2]}, cv=2).fit(*training).best_estimator_
+    assert len(best.features_.sources["orh"].encoder_.gmm_.means_) == 2
+    assert template.sources["orh"].encoder.n_components == 1
+    with pytest.raises(ValueError, match="from_preset"):
+        Categorizer().set_params(**{key: 2})

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -118,6 +118,21 @@ class Categorizer(ClassifierMixin, BaseEstimator):
     def from_preset(cls, name: str, **changes: Any) -> Self:
         """A model with the parameters of one of `pinfast.presets.NAMES`, and any changes."""
         return cls(**{**preset(name), **changes})
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn, where ``sources__orh__encoder__n_components`` reaches into a dict."""
+        sources = params.get("sources", self.sources)
+        nested = [key for key in params if key.startswith("sources__")]
+        if nested and not isinstance(sources, BaseEstimator):
+            for key in nested:
+                name, _, rest = key.removeprefix("sources__").partition("__")
+                if not (isinstance(sources, Mapping) and name in sources and rest):
+                    raise ValueError(
+                        f"{key} names no parameter of a source; sources must be a dict with "
+                        f"{name!r} in it, such as Categorizer.from_preset gives"
+                    )
+                sources[name].set_params(**{rest: params.pop(key)})
+        return super().set_params(**params)
 
     def fit(
         self,
