@@ -268,3 +268,21 @@ def test_an_image_may_lack_fixations(table):
     with pytest.warns(UserWarning, match=r"b\.jpg"):
         a, b = with_saliency_maps(["a.jpg", "b.jpg"], table("image,x,y\nC:\\study\\a.JPG,1,2"))
     assert (a.saliency_map.xy.tolist(), b.saliency_map.xy.tolist()) == ([[1, 2]], [])
+
+
+JOINED, APART = "caf\u00e9", "cafe\u0301"
+
+
+def test_accents_match_however_they_are_stored(table, voc):
+    path = table(f"path,label\na.jpg,{JOINED}\nin/b c.png,{APART}")
+    assert read_dataset(path).y.tolist() == [JOINED] * 2
+    [sample] = with_saliency_maps([f"{APART}.jpg"], {JOINED: "map.png"})
+    assert sample.saliency_map == "map.png"
+    annotate(voc, "extra", voc_object(JOINED) + voc_object(APART))
+    shutil.rmtree(voc / "ImageSets")
+    assert {JOINED, APART} & set(datasets.read_voc(voc).classes) == {JOINED}
+
+
+@pytest.mark.parametrize("spelling", ["Train.", "\uff54rain"])
+def test_no_row_is_lost_to_the_spelling_of_its_split(table, spelling):
+    assert len(read_dataset(table(f"path,label,split\na.jpg,a,train\nb.jpg,b,{spelling}"))) == 2

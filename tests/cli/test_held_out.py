@@ -75,3 +75,12 @@ def test_training_images_are_recognised_under_any_name(run, model, photos):
     shutil.copy(photos / "train/=flat/train-0-0.png", "data/=flat/copy.png")
     assert "trained on 1 of these 22 images" in run("evaluate", "m", "data").err
     assert run("calibrate", "m", "data", *JSON).json["calibration_images"] == 21
+
+
+def test_a_class_is_known_however_its_accent_is_stored(run, photos):
+    for split, name in {"train": "caf\u00e9", "test": "cafe\u0301"}.items():
+        shutil.copytree(photos / split, f"data/{split}")
+        Path(f"data/{split}/=flat").rename(f"data/{split}/{name}")
+    run("train", "data", "-o", "model.pinfast", "--preset", "tiny")
+    result = run("evaluate", "model.pinfast", "data", *JSON)
+    assert (result.err, result.json["images"], result.json["accuracy"]) == ("", 12, 1)

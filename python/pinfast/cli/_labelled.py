@@ -55,6 +55,7 @@ def _under_classes_of(
 ) -> tuple[list[Sample], Labels]:
     import numpy as np
 
+    from pinfast.datasets import composed
     from pinfast.labels import read_labels
 
     if dataset.multilabel and not model.multilabel_:
@@ -63,11 +64,15 @@ def _under_classes_of(
     if dataset.multilabel and known == list(range(len(dataset.classes))):  # columns without names
         return dataset.samples, read_labels(dataset.y)
     column = {str(label): index for index, label in enumerate(known)}
+    by_letters = {composed(name): index for name, index in column.items()}
+    for name in dataset.classes:
+        if composed(name) in by_letters:
+            column.setdefault(name, by_letters[composed(name)])
     unknown = [name for name in dataset.classes if name not in column]
     if len(unknown) == len(dataset.classes):
         raise ValueError(
             f"the model knows none of the classes in {data} ({listed(unknown)}); "
-            f"its own are {listed(list(column))}"
+            f"its own are {listed(list(by_letters))}"
         )
     if model.multilabel_:
         # Several labels an image say nothing of a class that they never mention.

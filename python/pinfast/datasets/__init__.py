@@ -5,7 +5,7 @@ of labels or of fixations, goes through one reader that takes it as a spreadshee
 """
 
 from pinfast.datasets._dataset import Dataset
-from pinfast.datasets._files import find_images
+from pinfast.datasets._files import composed, find_images
 from pinfast.datasets._folders import read_class_folders
 from pinfast.datasets._labels import read_label_table
 from pinfast.datasets._maps import read_fixations, with_saliency_maps
@@ -14,6 +14,7 @@ from pinfast.datasets._voc import read_voc
 
 __all__ = [
     "Dataset",
+    "composed",
     "find_images",
     "list_splits",
     "read_class_folders",

@@ -1,6 +1,7 @@
 """Which files count as images."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -33,6 +34,11 @@ def inputs_among(files: Iterable[Path]) -> list[Path]:
     """The images or, if there are none, the ``.npy`` files."""
     inputs = [path for path in files if is_input(path)]
     return [path for path in inputs if not _is_array(path)] or inputs
+
+
+def composed(name: str) -> str:
+    """``name`` with each accent joined to its letter. macOS keeps the two apart."""
+    return unicodedata.normalize("NFC", name)
 
 
 def is_input(path: Path) -> bool:

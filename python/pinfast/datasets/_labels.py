@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from pinfast.arrays import Array
 from pinfast.datasets._dataset import Dataset, choose_split
-from pinfast.datasets._files import is_input
+from pinfast.datasets._files import composed, is_input
 from pinfast.datasets._numbers import parse_number
 from pinfast.datasets._table import PATH_NAMES, Table, column_key, read_table
 from pinfast.images import PathLike, Sample
@@ -63,10 +64,15 @@ def _splits(table: Table) -> list[str]:
     column = table.find(_SPLIT)
     if column is None:
         return []
-    names = [row[column].casefold() for row in table.rows]
+    names = [_split_name(row[column]) for row in table.rows]
     if "" in names:
         raise table.error(names.index(""), "the split is empty")
     return sorted(set(names))
+
+
+def _split_name(cell: str) -> str:
+    """Another spelling would be another split, whose rows would silently be left out."""
+    return unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
 
 
 def _file(table: Table, cell: str) -> Path:
@@ -77,7 +83,7 @@ def _rows_by_file(table: Table, split: str | None) -> dict[Path, list[int]]:
     path_column, split_column = table.require(PATH_NAMES), table.find(_SPLIT)
     rows_by_file: dict[Path, list[int]] = {}
     for row, cells in enumerate(table.rows):
-        if split_column is None or cells[split_column].casefold() == split:
+        if split_column is None or _split_name(cells[split_column]) == split:
             file = _file(table, cells[path_column])
             if not is_input(file) and not file.is_file():
                 raise table.error(row, f"{cells[path_column]!r} is not the path of an image")
@@ -118,7 +124,7 @@ def _targets(table: Table, images: list[list[int]]) -> tuple[Array, list[str]]:
 def _from_names(table: Table, column: int, images: list[list[int]]) -> tuple[Array, list[str]]:
     between = "[;|,]" if column_key(table.header[column]) in _SEVERAL_LABELS else "[;|]"
     by_row = [
-        {" ".join(name.split()) for name in re.split(between, row[column])} - {""}
+        {" ".join(name.split()) for name in re.split(between, composed(row[column]))} - {""}
         for row in table.rows
     ]
     labels = [set().union(*(by_row[row] for row in rows)) for rows in images]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pinfast.datasets._files import files_under, is_input
+from pinfast.datasets._files import composed, files_under, is_input
 from pinfast.datasets._numbers import numbers_of
 from pinfast.datasets._table import PATH_NAMES, read_table
 from pinfast.images import Fixations, ImageLike, MapLike, PathLike, Sample, as_sample, as_samples
@@ -91,9 +91,8 @@ def _by_name(source: PathLike | Mapping[str, MapLike]) -> Mapping[str, MapLike]:
 
 
 def _key(path: Path) -> tuple[str, ...]:
-    return tuple(
-        part.casefold() for part in (path.with_suffix("") if is_input(path) else path).parts
-    )
+    parts = (path.with_suffix("") if is_input(path) else path).parts
+    return tuple(composed(part).casefold() for part in parts)
 
 
 def _matching_names(images: list[str], names: Iterable[str]) -> list[str | None]:

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from pinfast.datasets._dataset import Dataset, choose_split
-from pinfast.datasets._files import children, is_input
+from pinfast.datasets._files import children, composed, is_input
 from pinfast.datasets._table import read_text
 from pinfast.images import PathLike, Regions, Sample
 
@@ -86,7 +86,7 @@ def _lists(root: Path) -> tuple[list[str], set[str]]:
     """The splits and the classes that ``<split>.txt`` and ``<class>_<split>.txt`` name."""
     stems = {file.stem for file in root.glob("ImageSets/Main/[!.]*.txt")}
     class_lists = {stem for stem in stems if "_" in stem and stem.rpartition("_")[2] in stems}
-    return sorted(stems - class_lists), {stem.rpartition("_")[0] for stem in class_lists}
+    return sorted(stems - class_lists), {composed(stem.rpartition("_")[0]) for stem in class_lists}
 
 
 def _ids(path: Path) -> list[str]:
@@ -107,7 +107,7 @@ def _object(element: ElementTree.Element, path: Path) -> _Object:
     def text(route: str) -> str:  # of direct children only: a <part> has a name and a box too
         return " ".join(element.findtext("{*}" + route, "").split())
 
-    name, difficult = text("name"), text("difficult").lower()
+    name, difficult = composed(text("name")), text("difficult").lower()
     if not name:
         raise ValueError("an <object> has no <name>")
     if difficult not in _DIFFICULT:
