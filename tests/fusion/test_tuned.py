@@ -78,3 +78,14 @@ def test_a_rule_that_ignores_every_source_never_wins():
     y = np.arange(6) % 2
     right = np.stack([np.eye(2)[y]] * 2)
     assert merit(y, TunedFusion().fit(-right, y).fuse(right)) == 1
+
+
+def test_a_class_of_one_positive_does_not_choose_the_rule(sample):
+    scores, y = sample(multilabel=True)
+    lone = np.arange(len(y)) == 0
+    luck = np.stack([-9.0 * lone, 9.0 * lone])[..., None]
+    model = TunedFusion().fit(np.concatenate([scores, luck], axis=2), np.column_stack([y, lone]))
+    assert model.merits_["source 1"] == pytest.approx(
+        TunedFusion().fit(scores, y).merits_["source 1"]
+    )
+    assert model.choice_ != "source 1"

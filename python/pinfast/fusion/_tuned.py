@@ -20,6 +20,8 @@ STIFFNESSES = {"stiff per-class weights": 100.0, "per-class weights": 10.0}
 OFFSET_STIFFNESS = 0.01
 # Confidences are raised to these powers; small ones temper them.
 POWERS = (0.25, 1.0)
+# The AP of a class with fewer positives is mostly luck, which would choose the rule for all.
+POSITIVES_TO_VOTE = 5
 
 
 class Candidate(NamedTuple):
@@ -39,7 +41,8 @@ class TunedFusion(FusionRule):
     The candidates are the plain sum, each source alone, one weight a source, and per-class weights
     and offsets shrunk towards those. Weights maximise the likelihood, which is far steadier than
     accuracy. The winner has the best cross-validated accuracy, or mean AP for an indicator; ties go
-    to the simpler rule.
+    to the simpler rule. That mean leaves out classes with fewer than five positives,
+    unless all are that rare.
 
     Given confidences, it also tries weights on centred scores times a power of the confidence.
     Only if one of those wins are ``weights_`` and ``offsets_`` absent.
@@ -176,10 +179,12 @@ class TunedFusion(FusionRule):
         if labels.indices is not None:
             counts = label_weights(labels, self.class_weight)[:, 0].astype(np.float64)
             return float(np.average(fused.argmax(axis=1) == labels.indices, weights=counts))
+        positives = (labels.indicator == 1).sum(axis=0)
+        least = POSITIVES_TO_VOTE if positives.max() >= POSITIVES_TO_VOTE else 1
         precisions = [
             strict_precision(column[truth == 1], column[truth == 0])
             for column, truth in zip(fused.T, labels.indicator.T, strict=True)
-            if (truth == 1).any()
+            if (truth == 1).sum() >= least
         ]
         return sum(precisions) / max(1, len(precisions))
 
