@@ -100,6 +100,14 @@ def test_the_unit_of_the_data_does_not_matter(rng, scale):
     assert_allclose(scaled.variances_ / scale**2, plain.variances_, rtol=1e-3)
 
 
+def test_a_narrow_column_keeps_its_variance_beside_a_wide_one(rng):
+    X = rng.normal(size=(5000, 2)) * [1000, 0.1]
+    assert_allclose(DiagonalGMM(1).fit(X).variances_[0], X.var(axis=0), rtol=1e-3)
+    assert DiagonalGMM(1, variance_floor=1e-4).fit(X).variances_[0, 1] == pytest.approx(
+        100, rel=0.1
+    )
+
+
 def test_duplicates_and_a_constant_column_stay_finite(rng):
     X = np.repeat(np.column_stack([rng.normal(size=(6, 2)), np.ones(6)]), 50, axis=0)
     gmm = DiagonalGMM(6, random_state=0).fit(X)

@@ -82,6 +82,7 @@ class BagOfWordsEncoder(CodebookEncoder):
             self.n_components,
             self.max_iter,
             tol=0,
+            variance_floor=1e-4,
             random_state=rng.randint(2**31),
             n_jobs=self.n_jobs,
         ).fit(X, progress=progress)

@@ -43,8 +43,9 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         EM stops when the log-likelihood changes by less than this share of itself.
     init : "k-means++" or DiagonalGMM
         Start from k-means, or from a fitted model, which then sets the number of components.
-    variance_floor : float
-        The least variance, as a share of the largest within-cluster variance at the start.
+    variance_floor : float, optional
+        The least variance, as a share of the widest column's within-cluster variance at the start.
+        By default each column has a floor of its own, 1e-4 of its own, so units do not matter.
     random_state : int or RandomState, optional
     n_jobs : int, optional
         The result is the same for any number of threads.
@@ -66,7 +67,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         tol: float = 1e-5,
         init: str | DiagonalGMM = "k-means++",
         *,
-        variance_floor: float = 1e-4,
+        variance_floor: float | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -104,10 +105,10 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
     ) -> Self:
         """Fit to X: an n x D array, memory map or Dask array, or a list of arrays as its parts."""
         max_iter = whole_number(self.max_iter, "max_iter", 0)
-        if not (self.tol >= 0 and self.variance_floor >= 0):
+        if not (self.tol >= 0 and (self.variance_floor or 0) >= 0):
             raise ValueError("tol and variance_floor must not be negative")
         points, self.seen_weight_ = self._points(X, sample_weight, reset=True)
-        self.least_variance_: float | None = None
+        self.least_variance_: Array | None = None
         self._start(points)
         likelihoods: list[float] = []
         gain, settled = 0.0, False
@@ -226,9 +227,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         weights = statistics.counts / statistics.counts.sum()
         means, variances = statistics.means_and_variances(old_means)
         if self.least_variance_ is None:
-            # Clusters of identical points have no spread of their own to measure by.
-            spread = (weights @ variances).max() or means.var(axis=0).max() or 1.0
-            self.least_variance_ = max(float(self.variance_floor * spread), _LEAST_VARIANCE)
+            self.least_variance_ = _floor(self.variance_floor, weights @ variances, means)
         variances = np.maximum(variances, self.least_variance_)
         # Under two points, or a tenth of a fair share if the data is too small to expect two.
         empty = np.flatnonzero(weights < min(2 / n_points, 0.1 / len(weights)))
@@ -251,6 +250,15 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
     def __sklearn_clone__(self) -> Self:
         """A fitted ``init`` is data, so it is not reset as a nested estimator would be."""
         return type(self)(**copy.deepcopy(self.get_params(deep=False)))
+
+
+def _floor(share: float | None, within: Array, means: Array) -> Array:
+    """Each column's least variance, from its variance within the clusters."""
+    # Clusters of identical points, and constant columns, have no spread of their own to measure by.
+    widest = within.max() or means.var(axis=0).max() or 1.0
+    if share is None:
+        return np.maximum(1e-4 * np.where(within > 0, within, widest), _LEAST_VARIANCE)
+    return np.full(len(within), max(share * widest, _LEAST_VARIANCE))
 
 
 def _split_heaviest(gaussians: Gaussians, into: int) -> None:
