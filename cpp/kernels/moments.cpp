@@ -11,6 +11,9 @@ namespace {
 
 using namespace simd;
 
+// Each map's sums take eight registers.
+constexpr int kMapsAtOnce = kRegisters / 16;
+
 // Descriptors of one cell that fit in a block.
 struct Run {
   Index cell;
@@ -85,35 +88,42 @@ double log_likelihood(const Slot& slot) {
   return sum;
 }
 
-// Adds the entries of component k to its [count, first, second].
+// Adds the entries of component k to its [count, first, second] under each of some maps, whose sums
+// lie `sums_stride` apart. The maps share the reading of the descriptors.
+template <int Maps>
 void accumulate(const Mixture& mixture, const Block& block, const float* weights, Index k,
-                float* sums) {
-  const Index width = mixture.width(), stride = block.stride;
+                float* sums, Index sums_stride) {
+  const Index width = mixture.width(), stride = block.stride, room = block.room;
   const Index begin = block.starts[k], end = block.starts[k + 1];
   for_each_tile<4>(width, [&](Index d, auto vectors) {
-    Floats mean[vectors], first[vectors] = {}, second[vectors] = {};
+    Floats mean[vectors], first[Maps][vectors] = {}, second[Maps][vectors] = {};
     unroll<vectors>([&](auto v) { mean[v] = load(mixture.mean(k) + d + v * kLanes); });
-    float count = 0;
+    float count[Maps] = {}, share[Maps];
     const float* const columns = block.values.data() + d;
     for (Index e = begin; e < end; ++e) {
       const Index member = block.members[e];
-      const float share = block.shares[e] * weights[member];
-      count += share;
+      unroll<Maps>(
+          [&](auto m) { count[m] += share[m] = block.shares[e] * weights[m * room + member]; });
       unroll<vectors>([&](auto v) {
         const Floats offset = load(columns + member * stride + v * kLanes) - mean[v];
-        const Floats weighted = share * offset;
-        first[v] += weighted;
-        second[v] += weighted * offset;
+        unroll<Maps>([&](auto m) {
+          const Floats weighted = share[m] * offset;
+          first[m][v] += weighted;
+          second[m][v] += weighted * offset;
+        });
       });
     }
-    if (d == 0) sums[0] += count;
-    unroll<vectors>([&](auto v) {
-      const Index column = d + v * kLanes;
-      const auto add = [&](float* to, Floats value) {
-        store_first(to, load_first(to, width - column) + value, width - column);
-      };
-      add(sums + 1 + column, first[v]);
-      add(sums + 1 + width + column, second[v]);
+    unroll<Maps>([&](auto m) __attribute__((always_inline)) {
+      float* const own = sums + m * sums_stride;
+      if (d == 0) own[0] += count[m];
+      unroll<vectors>([&](auto v) __attribute__((always_inline)) {
+        const Index column = d + v * kLanes;
+        const auto add = [&](float* to, Floats value) {
+          store_first(to, load_first(to, width - column) + value, width - column);
+        };
+        add(own + 1 + column, first[m][v]);
+        add(own + 1 + width + column, second[m][v]);
+      });
     });
   });
 }
@@ -153,10 +163,13 @@ double pool_moments(const Rows& rows, const Mixture& mixture, float cutoff,
         const Block& block = slots[i].block;
         for (Index k = part * components / threads; k < (part + 1) * components / threads; ++k) {
           if (block.starts[k] == block.starts[k + 1]) continue;
-          for (Index map = 0; map < pooling.maps; ++map) {
+          for (Index map = 0; map < pooling.maps; map += kMapsAtOnce) {
             const Index group = map * pooling.n_cells + runs[first + i].cell;
-            accumulate(mixture, block, &slots[i].weights[map * block.room], k,
-                       out.sums + (group * components + k) * length);
+            const auto add =
+                map + kMapsAtOnce <= pooling.maps ? accumulate<kMapsAtOnce> : accumulate<1>;
+            add(mixture, block, &slots[i].weights[map * block.room], k,
+                out.sums + (group * components + k) * length,
+                pooling.n_cells * components * length);
           }
         }
       }

@@ -22,7 +22,7 @@ def weight_columns(weights: ArrayLike | None, count: int) -> Array | None:
     if array.ndim > 2 or 0 in array.shape[1:]:
         raise ValueError(f"weights must have shape T or T x C, not {array.shape}")
     columns = array[:, None] if array.ndim == 1 else array
-    peaks = columns.max(axis=0, initial=0)
+    peaks = np.ascontiguousarray(columns.T).max(axis=1, initial=0)  # far faster along rows
     columns = (columns / np.where(peaks > 0, peaks, 1)).astype(np.float32, copy=False)
     columns[:, peaks == 0] = 1
     columns[columns < _NEGLIGIBLE] = 0
