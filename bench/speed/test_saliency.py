@@ -1,4 +1,4 @@
-"""Saliency maps, patch weights, and the reading of images and models."""
+"""Saliency maps, what weights add to encoding and prediction, and reading images and models."""
 
 import pickle
 
@@ -7,7 +7,11 @@ import pytest
 from PIL import Image
 
 import pinfast
-from pinfast import saliency
+from bench.experiments.protocols import voc_split
+from bench.speed.workloads import fisher_encoder
+from pinfast import Categorizer, presets, saliency
+from pinfast.descriptors import ORH
+from pinfast.encoding import ImageEncoder
 from pinfast.images import Sample, load_picture
 from pinfast.registry import saveable
 
@@ -46,6 +50,83 @@ def test_patch_weights(race, photo, kind):
         lambda: kind.weights(sample, BOXES),
         {"OpenCV integral image + NumPy": lambda: opencv_means(saliency_map)},
         rounds=50,
+    )
+
+
+@pytest.mark.parametrize("kind", [saliency.Supplied(), saliency.CenteredGaussian()], ids=repr)
+def test_encoding_under_a_map(race, data, photo, kind):
+    plain, weighted = ImageEncoder(), ImageEncoder(saliency=kind)
+    for source in plain, weighted:
+        source.extractor_, source.encoder_ = ORH(), fisher_encoder(data)
+    sample = Sample(photo, saliency.CenteredGaussian().map(photo))
+    race(
+        f"{kind}: file to Fisher vector",
+        lambda: weighted.encode(sample),
+        {"pinfast without weights": lambda: plain.encode(sample)},
+        targets={"pinfast without weights": 1 / 1.1},
+        rounds=30,
+    )
+
+
+def test_class_dependent_vectors(race, data, photo):
+    encoder, patches = fisher_encoder(data), ORH().extract(photo)
+    weights = np.random.default_rng(0).random((len(patches), 20), np.float32)
+    one = weights[:, 0].copy()
+    race(
+        f"20 Fisher vectors of {len(patches):,} descriptors",
+        lambda: encoder.encode(patches, weights),
+        {"pinfast, one vector": lambda: encoder.encode(patches, one)},
+        targets={"pinfast, one vector": 1 / 4},
+        rounds=15,
+    )
+
+
+class SharedSource(ImageEncoder):
+    """Learns its vocabulary once for all the models that are timed."""
+
+    def __sklearn_clone__(self):
+        return self
+
+    def fit(self, images, y=None, progress=None):
+        return self if hasattr(self, "encoder_") else super().fit(images)
+
+
+@pytest.fixture(scope="module", params=["pinview", "balanced"])
+def trained(request, data):
+    """The preset's name, its model without a map, a function that trains one with, and images."""
+    training, test = voc_split(data / "voc2007")
+    rows = np.unique([np.flatnonzero(column == 1)[:5] for column in training.y.T])
+    sources = {
+        name: SharedSource(source.extractor, source.encoder)
+        for name, source in presets.preset(request.param)["sources"].items()
+    }
+
+    def train(kind):
+        settings = {"sources": sources, "saliency": kind, "n_folds": 2, "random_state": 0}
+        model = Categorizer.from_preset(request.param, **settings)
+        return model.fit([training.samples[row] for row in rows], training.y[rows])
+
+    return request.param, train(None), train, test.paths[:8]
+
+
+LEARNED = {
+    "Objectness beside no weights": [None, saliency.Objectness()],
+    "PatchProbability": saliency.PatchProbability(),
+    "NearestNeighbors": saliency.NearestNeighbors(),
+    "TreeSOM": saliency.TreeSOM(),
+}
+
+
+@pytest.mark.parametrize("name", LEARNED)
+def test_prediction_under_a_learned_map(race, trained, name):
+    preset, plain, train, paths = trained
+    model = train(LEARNED[name])
+    race(
+        f"{name}: predict {len(paths)} files, {preset}",
+        lambda: model.predict(paths),
+        {"pinfast without a map": lambda: plain.predict(paths)},
+        targets={"pinfast without a map": 1 / 2},
+        rounds=3,
     )
 
 
