@@ -27,6 +27,7 @@ class Cache:
 
     def __init__(self, folder=DEFAULT_FOLDER, n_jobs=None):
         self.folder, self.n_jobs, self.seconds = Path(folder), n_jobs, {}
+        self.folder.mkdir(parents=True, exist_ok=True)
         self._counted = 0.0  # this process's CPU time that belongs to finished entries
 
     def get(self, function, *arguments):
@@ -56,7 +57,6 @@ class Cache:
         return time.process_time() - self._counted
 
     def _write(self, path, entry):
-        self.folder.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}.part")
         try:
             joblib.dump(entry, partial)

@@ -65,7 +65,8 @@ def _add_table(parent, table):
     for tag, cells in [("th", table.header), *(("td", row) for row in table.rows)]:
         line = _add(grid, "tr")
         for column, text in enumerate(cells):
-            _add(line, tag, text, "number" if column else "")
+            cell = _add(line, tag, kind="number" if column else "")
+            _add(cell, "strong" if text.startswith("**") else "span", text.strip("*"))
 
 
 def _address(figure):

@@ -8,15 +8,16 @@ Finished steps are kept in the cache, so an interrupted run resumes.
 import argparse
 import json
 import sys
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from bench.experiments import cats_dogs, footnotes, score_fusion
+from bench.experiments import cats_dogs, footnotes, score_fusion, yamasaki_chen
 from bench.experiments.cache import DEFAULT_FOLDER, Cache
 from bench.experiments.page import Section, html_page
-from bench.experiments.protocols import data_folder, voc_split
+from bench.experiments.protocols import caltech, data_folder, voc_split
 from pinfast.datasets import list_splits
 
 TITLE = "pinfast beside the published figures"
@@ -25,6 +26,7 @@ INTRODUCTION = (
     "are in %. Ranges are 95% bootstrap intervals over the test images, and gains are paired. "
     "The parts on this page took {minutes:.0f} CPU minutes."
 )
+_WHOLE_CALTECH = {"Caltech-101": 9144, "Caltech-256": 30607}
 
 
 class Part(NamedTuple):
@@ -55,10 +57,27 @@ def voc_pets(options):
     return voc(options)[0], protocol
 
 
+def caltech_with_vocabulary(options):
+    dataset = caltech(options.caltech)
+    name = yamasaki_chen.benchmark_of(dataset)
+    needed = max(yamasaki_chen.BENCHMARKS[name].sizes)
+    if min(Counter(dataset.y).values()) <= needed:
+        raise ValueError(f"the protocol of {name} needs more than {needed} images of every class")
+    protocol = (
+        f"{name}, {len(dataset):,} images. Each of {yamasaki_chen.N_SPLITS} random splits tests on "
+        "all that it does not train on; ± is the deviation over splits. Vocabularies are learned "
+        "on VOC's training images. "
+    )
+    if len(dataset) < _WHOLE_CALTECH[name]:
+        protocol += "This is a part of the data set, so shares of images are not comparable."
+    return (dataset, voc(options)[0][0]), protocol.strip()
+
+
 PARTS = {
     "cats-dogs": Part("Cats and dogs", cats_dogs, voc_pets),
     "fusion": Part("Fusion", score_fusion, voc),
     "footnotes": Part("Footnotes", footnotes, voc),
+    "two-stage": Part("Yamasaki and Chen", yamasaki_chen, caltech_with_vocabulary),
 }
 
 
@@ -96,6 +115,9 @@ def _parser():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=list(PARTS), default=list(PARTS))
     parser.add_argument("--voc", type=Path, help="by default $PINFAST_DATA/voc2007")
+    parser.add_argument(
+        "--caltech", type=Path, help="Caltech-101 or 256; by default $PINFAST_DATA/caltech101"
+    )
     parser.add_argument("--cache", type=Path, default=DEFAULT_FOLDER)
     parser.add_argument("--output", type=Path, default=Path("build/reproduce"))
     parser.add_argument("--jobs", type=int, help="threads; by default all usable cores")
@@ -107,10 +129,11 @@ def main(arguments=None):
     try:  # before any work, so that a wrong folder does not end a long run
         inputs = {name: PARTS[name].read(options) for name in options.only}
         options.output.mkdir(parents=True, exist_ok=True)
+        cache = Cache(options.cache, options.jobs)
     except (OSError, ValueError) as error:
         sys.exit(str(error))
     try:
-        reproduce(inputs, Cache(options.cache, options.jobs), options.output)
+        reproduce(inputs, cache, options.output)
     except KeyboardInterrupt:
         sys.exit("interrupted; run the same command to resume")
     print(f"Open {options.output / 'index.html'}")
