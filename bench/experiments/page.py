@@ -65,8 +65,7 @@ def _add_table(parent, table):
     for tag, cells in [("th", table.header), *(("td", row) for row in table.rows)]:
         line = _add(grid, "tr")
         for column, text in enumerate(cells):
-            cell = _add(line, tag, kind="number" if column else "")
-            _add(cell, "strong" if text.startswith("**") else "span", text.strip("*"))
+            _add(line, tag, text, "number" if column else "")
 
 
 def _address(figure):

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from bench.experiments import cats_dogs, footnotes, score_fusion, yamasaki_chen
+from bench.experiments import cats_dogs, footnotes, saliency, score_fusion, yamasaki_chen
 from bench.experiments.cache import DEFAULT_FOLDER, Cache
 from bench.experiments.page import Section, html_page
 from bench.experiments.protocols import caltech, data_folder, voc_split
@@ -75,6 +75,7 @@ def caltech_with_vocabulary(options):
 
 PARTS = {
     "cats-dogs": Part("Cats and dogs", cats_dogs, voc_pets),
+    "saliency": Part("Saliency", saliency, voc),
     "fusion": Part("Fusion", score_fusion, voc),
     "footnotes": Part("Footnotes", footnotes, voc),
     "two-stage": Part("Yamasaki and Chen", yamasaki_chen, caltech_with_vocabulary),

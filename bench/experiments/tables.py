@@ -8,8 +8,6 @@ _GAIN_KEYS = ("value", "low", "high", "published")
 
 
 class Table(NamedTuple):
-    """Cells are text; one between double asterisks is bold."""
-
     title: str
     header: list[str]
     rows: list[list[str]]
