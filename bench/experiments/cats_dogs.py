@@ -57,10 +57,7 @@ def run(cache, training, test):
 
 
 def tables(results):
-    note = (
-        f"Accuracy on {results['images']} images of VOC, by linear SLR with 32 Gaussians. "
-        "The published figures are for other images, with real gaze."
-    )
+    note = f"Accuracy on {results['images']} images of VOC, by linear SLR with 32 Gaussians."
     return [map_table("Table 1. Cats, dogs and neither", results["maps"], note)]
 
 

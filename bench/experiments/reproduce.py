@@ -23,7 +23,8 @@ from pinfast.datasets import list_splits
 TITLE = "pinfast beside the published figures"
 INTRODUCTION = (
     "The PinView report (de Campos et al., D6.2.1, 2009), and Yamasaki and Chen (2012). Figures "
-    "are in %. Ranges are 95% bootstrap intervals over the test images, and gains are paired. "
+    "are in %. Ranges are 95% bootstrap intervals over the test images, and gains are paired; a "
+    "blank gain marks the baseline or a method that came to the same ranking. "
     "The parts on this page took {minutes:.0f} CPU minutes."
 )
 _WHOLE_CALTECH = {"Caltech-101": 9144, "Caltech-256": 30607}

@@ -218,6 +218,8 @@ def _table(number, results):
     settings = results["settings"].get(f"{number}, {classifier}", {})
     chosen = [f"{name} {key} = {own[key]}" for name, own in settings.items() for key in own]
     note = f"Chosen out of fold for SLR: {', '.join(chosen)}." if chosen else ""
+    if number in WEIGHTINGS:
+        note = "Every row weights SLR's scores. Centring subtracts each class's mean score first."
     return Table(f"Table {number}. {TITLES[number]}", header, rows, note)
 
 

@@ -73,3 +73,11 @@ def test_a_wrong_folder_is_named_before_any_work(run, tmp_path):
     with pytest.raises(SystemExit, match="nowhere"):
         run("--voc", tmp_path / "nowhere")
     assert not (tmp_path / "cache").exists()
+
+
+def test_caltech_256_is_recognised_and_needs_its_training_sizes(run, tmp_path):
+    for number in range(257):
+        (tmp_path / f"caltech/{number}").mkdir(parents=True)
+        (tmp_path / f"caltech/{number}/a.jpg").touch()
+    with pytest.raises(SystemExit, match="Caltech-256 needs more than 60 images"):
+        run("--only", "two-stage", "--caltech", tmp_path / "caltech")
