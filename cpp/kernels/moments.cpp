@@ -145,7 +145,9 @@ double pool_moments(const Rows& rows, const Mixture& mixture, float cutoff,
   for (const Run& run : runs) longest = std::max(longest, std::ssize(run.indices));
   threads = std::min<Index>(threads, std::ssize(runs));
   std::vector<Slot> slots;
-  for (int i = 0; i < threads; ++i) slots.emplace_back(mixture, longest, pooling.maps);
+  // A lone thread keeps its one block in cache; several take more, so that they seldom wait.
+  const Index wave_size = threads > 1 ? std::min(std::ssize(runs), Index{4} * threads) : threads;
+  for (Index i = 0; i < wave_size; ++i) slots.emplace_back(mixture, longest, pooling.maps);
 
   double total_log_likelihood = 0;
   for (Index first = 0; first < std::ssize(runs); first += std::ssize(slots)) {

@@ -1,5 +1,6 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -232,7 +233,7 @@ def test_the_cascade_matches_an_svm_on_joined_features(styles, first_stage):
     )
 
 
-@pytest.mark.parametrize("kind", [TopNRetrainedSVM, CascadedSVM])
+@pytest.mark.parametrize("kind", [TopNRetrainedSVM, partial(CascadedSVM, 1)])
 def test_the_gate_keeps_confident_answers(styles, first_stage, kind):
     X, y, queries, _ = styles
     scores, sure = kind(C=1, gated=True).fit(X, y).class_scores(queries), first_stage[2].max(1) >= 0

@@ -31,9 +31,9 @@ def encoded(monkeypatch):
     """The samples that get encoded, in a list."""
     samples, vector = [], _encode._vector
 
-    def counting(features, sample, threads):
+    def counting(features, position, sample, threads):
         samples.append(sample)
-        return vector(features, sample, threads)
+        return vector(features, position, sample, threads)
 
     monkeypatch.setattr(_encode, "_vector", counting)
     return samples
