@@ -164,21 +164,14 @@ def image_encoder(data):
 
 
 def test_file_to_vector(race, image_encoder, unseen):
-    encoder, paths = image_encoder.encoder_, unseen[:5]
-
-    def chain():
-        for path in paths:
-            with Image.open(path) as image:
-                # cyvlfeat scales its descriptors to a length of 512.
-                X = (
-                    workloads.vlfeat_sift(image) @ (encoder.axes_ / 512)
-                    - encoder.mean_ @ encoder.axes_
-                )
-            workloads.vlfeat_fisher(X, encoder.gmm_)
-
-    peer = "Pillow + VLFeat + PCA"
-    ours = lambda: image_encoder.transform(paths)  # noqa: E731
-    race("5 JPEG files to ORH Fisher vectors", ours, {peer: chain}, targets={peer: 20}, rounds=5)
+    paths, peer = unseen[:5], "Pillow + VLFeat + PCA"
+    race(
+        "5 JPEG files to ORH Fisher vectors",
+        lambda: image_encoder.transform(paths),
+        {peer: lambda: workloads.vlfeat_chain(paths, image_encoder.encoder_)},
+        targets={peer: 20},
+        rounds=5,
+    )
 
 
 @pytest.mark.parametrize("batch", [True, False])

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 from PIL import Image
 
+from pinfast import Categorizer
 from pinfast.descriptors import ORH
 from pinfast.encoding import FisherEncoder
 
@@ -62,3 +63,20 @@ def vlfeat_fisher(X, gmm):
 
     weights, means, variances = (part.astype(np.float32) for part in gmm.gaussians())
     return fisher(X, means, variances, weights, improved=True)
+
+
+def vlfeat_chain(paths, encoder):
+    """From files to ORH Fisher vectors by Pillow, VLFeat and the encoder's PCA."""
+    for path in paths:
+        with Image.open(path) as image:
+            descriptors = vlfeat_sift(image)
+        # cyvlfeat scales its descriptors to a length of 512.
+        X = descriptors @ (encoder.axes_ / 512) - encoder.mean_ @ encoder.axes_
+        vlfeat_fisher(X, encoder.gmm_)
+
+
+@functools.cache
+def trained_preset(data, name):
+    """A model with full-size vocabularies, which therefore predicts at the usual cost."""
+    model = Categorizer.from_preset(name, random_state=0)
+    return model.fit(photographs(data, 60), np.arange(60) % 20)
