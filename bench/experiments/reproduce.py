@@ -19,6 +19,7 @@ from bench.experiments.cache import DEFAULT_FOLDER, Cache
 from bench.experiments.page import Section, html_page
 from bench.experiments.protocols import caltech, data_folder, voc_split
 from pinfast.datasets import list_splits
+from pinfast.threads import thread_count
 
 TITLE = "pinfast beside the published figures"
 INTRODUCTION = (
@@ -131,7 +132,7 @@ def main(arguments=None):
     try:  # before any work, so that a wrong folder does not end a long run
         inputs = {name: PARTS[name].read(options) for name in options.only}
         options.output.mkdir(parents=True, exist_ok=True)
-        cache = Cache(options.cache, options.jobs)
+        cache = Cache(options.cache, thread_count(options.jobs))
     except (OSError, ValueError) as error:
         sys.exit(str(error))
     try:
