@@ -80,7 +80,7 @@ def draw(points):
     axes.set(
         xscale="log", xlabel="Images a second on one core", ylabel="mAP, VOC 2007 train to val"
     )
-    axes.margins(0.14)
+    axes.margins(0.18)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)

@@ -14,8 +14,8 @@ from pinfast.pairwise import cos_l1
 from pinfast.vectors import Vectors, apply_weights, to_float16
 from tests.classifiers.reference import dense_kfda
 
-# The peers take seconds a class, so these two races use only the first few of the 20.
-SLR_CLASSES, KFDA_CLASSES = 2, 6
+# SLR's peers take seconds a class, so that race uses only the first few of the 20.
+SLR_CLASSES, KFDA_CLASSES = 2, 20
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 """Descriptors, Fisher vectors, EM, and the whole way from a file to its vector."""
 
+import copy
+import multiprocessing
 import warnings
 
 import numpy as np
@@ -41,11 +43,17 @@ def numpy_fisher(X, gmm):
     return np.sign(vector) * np.sqrt(np.abs(vector) / np.abs(vector).sum())
 
 
-def vlfeat_gmm(X, count, **options):
+def vlfeat_gmm(X, count):
     from cyvlfeat.gmm import gmm
 
-    means, variances, weights, *_ = gmm(X, count, **options)
+    means, variances, weights, *_ = gmm(X, count)
     return DiagonalGMM.from_parameters(weights, means, variances)
+
+
+def vlfeat_em(X, count, iterations, **start):
+    from cyvlfeat.gmm.cygmm import cy_gmm  # the public wrapper fails on any given start
+
+    cy_gmm(X, count, iterations, b"custom", 1, 0, covariance_bound=None, **start)
 
 
 def sklearn_gmm(X, count, **options):
@@ -111,7 +119,7 @@ def test_em_iterations(race, data):
     weights, means, variances = (part.astype(np.float32) for part in start.gaussians())
     given = {"init_priors": weights, "init_means": means, "init_covars": variances}
     peers = {
-        "VLFeat": lambda: vlfeat_gmm(X, 256, max_num_iterations=3, init_mode="custom", **given),
+        "VLFeat": lambda: vlfeat_em(X, 256, 3, **given),
         "scikit-learn": lambda: sklearn_gmm(
             X,
             256,
@@ -182,7 +190,12 @@ def test_two_threads(race, image_encoder, unseen, batch):
     def on(threads):
         return lambda: image_encoder.set_params(n_jobs=threads).transform(images)
 
-    work = "80 JPEG files" if batch else "One 2000 x 1500 image"
-    targets = {"one thread": 1.9 if batch else 1.7}
-    race(f"{work} on two threads", on(2), {"one thread": on(1)}, targets=targets, threads=2)
+    # Two virtual cores may share a physical one; separate processes show what the machine allows.
+    model, work = copy.copy(image_encoder).set_params(n_jobs=1), "One 2000 x 1500 image"
+    peers, targets = {"one thread": on(1)}, {"one thread": 1.7}
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        if batch:
+            work, targets = "80 JPEG files", {"one thread": 1.9}
+            peers["two processes"] = lambda: pool.map(model.transform, [unseen] * 2, 1)
+        race(f"{work} on two threads", on(2), peers, targets=targets, threads=2)
     image_encoder.set_params(n_jobs=None)

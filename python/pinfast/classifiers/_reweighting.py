@@ -20,8 +20,10 @@ _SETTLED = 1e-6  # the relative change that ends the rounds
 _FEW = 1200  # coefficients, at which a factorisation beats conjugate gradients
 _MOST_JOINT_ROUNDS = 30
 _RANK = 160  # of the part of G that the preconditioner inverts exactly
-_REDUCTION = 2e-2  # of the residual at the last round's coefficients, by conjugate gradients
-_MOST_REFINEMENTS = 5
+# Of the residual at the last round's coefficients, by conjugate gradients. The problem is not
+# convex, and rounds solved a hundred times more loosely can end at another local optimum.
+_REDUCTION = 2e-4
+_MOST_REFINEMENTS = 10
 _FEWEST_TO_REFINE = 150
 _TINY = 1e-37
 
