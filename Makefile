@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -name '*.pyc')
 
-.PHONY: demo test lint bench reproduce
+.PHONY: demo test lint docs bench reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/pinfast demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.installed $(VENV)/.group-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(filter %.cpp %.hpp,$(SOURCES))
+
+docs: $(VENV)/.group-docs
+	$(BIN)/mkdocs build --strict
 
 # Forcing OpenBLAS to an older processor would slow the peers.
 bench: $(VENV)/.installed $(VENV)/.group-test $(VENV)/.group-bench $(VENV)/.peers
