@@ -1,0 +1,88 @@
+site_name: pinfast
+site_description: Image categorisation on a CPU, with a confidence for every answer
+use_directory_urls: false # so that site/index.html works without a server
+
+theme:
+  name: material
+  font: false # web fonts would come from another host
+  features: [content.code.copy, navigation.footer, navigation.sections]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      primary: blue grey
+    - media: "(prefers-color-scheme: dark)"
+      primary: blue grey
+      scheme: slate
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            allow_inspection: false # read the sources; the compiled core need not exist
+            docstring_style: numpy
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 1
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_source: false
+            show_symbol_type_toc: true
+
+nav:
+  - Quick start: index.md
+  - Guides:
+      - categorizer.md
+      - command.md
+      - data.md
+      - features.md
+      - confidence.md
+      - saliency.md
+      - scaling.md
+  - The parts:
+      - encoding.md
+      - classifiers.md
+      - two-stage.md
+      - fusion.md
+  - Measurements:
+      - accuracy.md
+      - speed.md
+      - papers.md
+  - Reference:
+      - model-format.md
+      - architecture.md
+      - API:
+          - categorizer: api/categorizer.md
+          - presets: api/presets.md
+          - images: api/images.md
+          - datasets: api/datasets.md
+          - descriptors: api/descriptors.md
+          - encoding: api/encoding.md
+          - saliency: api/saliency.md
+          - classifiers: api/classifiers.md
+          - confidence: api/confidence.md
+          - fusion: api/fusion.md
+          - pairwise: api/pairwise.md
+          - metrics: api/metrics.md
+          - explanation: api/explanation.md
+          - plot: api/plot.md
+          - model_file: api/model_file.md
+          - folds: api/folds.md
+          - vectors: api/vectors.md
+          - cluster: api/cluster.md
