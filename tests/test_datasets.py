@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pinfast import datasets
+from pinfast.cli._labelled import TEST_SPLITS, VALIDATION_SPLITS
 from pinfast.datasets import list_splits, read_dataset, read_fixations, with_saliency_maps
 
 
@@ -51,6 +52,20 @@ def test_folders_of_splits(make):
     assert read_dataset(root, "val").paths == [root / "val/cat/b.jpg"]
     with pytest.raises(ValueError, match="one of Train, val"):
         read_dataset(root, "test")
+
+
+@pytest.mark.parametrize("name", [*TEST_SPLITS, *VALIDATION_SPLITS, "calibration", "calib", "cal"])
+def test_every_split_that_a_command_looks_for_may_be_a_folder(make, name):
+    root = make("train/cat/a.jpg", "train/dog/a.jpg", f"{name}/cat/b.jpg")
+    assert read_dataset(root).classes == ["cat", "dog"]
+    assert read_dataset(root, name).paths == [root / name / "cat/b.jpg"]
+
+
+def test_splits_under_other_names_do_not_pass_for_classes_in_silence(make):
+    root = make("set_a/cat/a.jpg", "set_a/dog/a.jpg", "set_b/cat/b.jpg", "set_b/dog/2020/b.jpg")
+    with pytest.warns(UserWarning, match="set_a, set_b count as the classes"):
+        assert read_dataset(root).classes == ["set_a", "set_b"]
+    assert read_dataset(make("set_b/emu/b.jpg")).classes == ["set_a", "set_b"]
 
 
 @pytest.mark.parametrize("train", ["train/a.jpg", "train/steam/a.jpg"])

@@ -6,9 +6,10 @@ of labels or of fixations, goes through one reader that takes it as a spreadshee
 
 from pinfast.datasets._dataset import Dataset
 from pinfast.datasets._files import composed, find_images
+from pinfast.datasets._fixations import read_fixations
 from pinfast.datasets._folders import read_class_folders
-from pinfast.datasets._labels import read_label_table
-from pinfast.datasets._maps import read_fixations, with_saliency_maps
+from pinfast.datasets._label_table import read_label_table
+from pinfast.datasets._maps import with_saliency_maps
 from pinfast.datasets._reading import list_splits, read_dataset
 from pinfast.datasets._voc import read_voc
 

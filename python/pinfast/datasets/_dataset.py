@@ -1,6 +1,5 @@
-"""What every reader returns, and the rule for splits that they share."""
+"""What every reader returns."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,18 +42,3 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.samples)
-
-
-def choose_split(wanted: str | None, available: Collection[str], source: Path) -> str | None:
-    """The split to read, by default the training one, or None for data without splits."""
-    if not available:
-        if wanted is not None:
-            raise ValueError(f"{source} has no splits, so it has no split {wanted!r}")
-        return None
-    by_folded = {name.casefold(): name for name in available}
-    for name in ["train", "training", "trainval"] if wanted is None else [wanted.casefold()]:
-        if name in by_folded:
-            return by_folded[name]
-    raise ValueError(
-        f"{source} has no split {wanted or 'train'!r}; choose one of {', '.join(sorted(available))}"
-    )

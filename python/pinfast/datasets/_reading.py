@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pinfast.datasets._dataset import Dataset
 from pinfast.datasets._folders import folder_splits, read_class_folders
-from pinfast.datasets._labels import read_label_table, table_splits
+from pinfast.datasets._label_table import read_label_table, table_splits
 from pinfast.datasets._voc import read_voc, voc_root, voc_splits
 from pinfast.images import PathLike
 

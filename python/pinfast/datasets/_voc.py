@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from pinfast.datasets._dataset import Dataset, choose_split
+from pinfast.datasets._dataset import Dataset
 from pinfast.datasets._files import children, composed, is_input
+from pinfast.datasets._splits import choose_split
 from pinfast.datasets._table import read_text
 from pinfast.images import PathLike, Regions, Sample
 

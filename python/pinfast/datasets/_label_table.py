@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from pinfast.arrays import Array
-from pinfast.datasets._dataset import Dataset, choose_split
+from pinfast.datasets._dataset import Dataset
 from pinfast.datasets._files import composed, is_input
 from pinfast.datasets._numbers import parse_number
+from pinfast.datasets._splits import choose_split
 from pinfast.datasets._table import PATH_NAMES, Table, column_key, read_table
 from pinfast.images import PathLike, Sample
 
