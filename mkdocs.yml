@@ -13,6 +13,12 @@ theme:
       primary: blue grey
       scheme: slate
 
+extra_css: [extra.css]
+
+exclude_docs: |
+  *.py
+  __pycache__/
+
 validation:
   omitted_files: warn
   unrecognized_links: warn
@@ -23,6 +29,7 @@ markdown_extensions:
   - pymdownx.superfences
   - toc:
       permalink: true
+      toc_depth: 2
 
 plugins:
   - search
@@ -33,16 +40,22 @@ plugins:
           options:
             allow_inspection: false # read the sources; the compiled core need not exist
             docstring_style: numpy
-            docstring_section_style: list
+            docstring_options:
+              warn_unknown_params: false # base classes describe what their subclasses share
+            docstring_section_style: spacy
+            extensions: [dataclasses, docs/api/trim.py] # in this order: fields make signatures
             filters: ["!^_"]
             heading_level: 1
             inherited_members: true
-            members_order: source
+            line_length: 96
+            members_order: [__all__, source]
             merge_init_into_class: true
             separate_signature: true
             show_if_no_docstring: true
+            show_labels: false
             show_root_heading: true
             show_source: false
+            show_symbol_type_heading: true
             show_symbol_type_toc: true
 
 nav:
@@ -55,19 +68,22 @@ nav:
       - confidence.md
       - saliency.md
       - scaling.md
+      - migrating.md
   - The parts:
       - encoding.md
       - classifiers.md
-      - two-stage.md
-      - fusion.md
+      - Two stages, and codebooks: two-stage.md
+      - Fusion and metrics: fusion.md
   - Measurements:
       - accuracy.md
       - speed.md
       - papers.md
   - Reference:
+      - methods.md
       - model-format.md
       - architecture.md
       - API:
+          - Overview: api/index.md
           - categorizer: api/categorizer.md
           - presets: api/presets.md
           - images: api/images.md
