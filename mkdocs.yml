@@ -20,7 +20,6 @@ exclude_docs: |
   __pycache__/
 
 validation:
-  omitted_files: warn
   unrecognized_links: warn
   anchors: warn
 
