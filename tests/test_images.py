@@ -1,6 +1,7 @@
 import pickle
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -17,8 +18,8 @@ def rgb(rng):
     return rng.integers(0, 256, (12, 20, 3), dtype=np.uint8)
 
 
-def unit(image):
-    pixels = load_picture(image).pixels
+def unit(image, **options):
+    pixels = load_picture(image, **options).pixels
     return pixels / (255 if pixels.dtype == np.uint8 else 1)
 
 
@@ -70,6 +71,33 @@ def test_transparency_lies_over_white():
     for form in (rgba, rgba / 255, Image.fromarray(rgba), Image.fromarray(rgba).quantize()):
         np.testing.assert_allclose(unit(form), expected, atol=1e-6)
     assert unit(Image.fromarray(rgba[..., 2:])).ravel().tolist() == [1, 0, 0.8]
+
+
+def test_a_backdrop_replaces_the_white(tmp_path):
+    rgba = np.array([[[255, 255, 255, 0], [255, 255, 255, 51]]], np.uint8)
+    Image.fromarray(np.array([[7, 13107]], np.uint16)).save(tmp_path / "a.png", transparency=7)
+    for form in (rgba, rgba / 255, Image.fromarray(rgba[..., 2:]), Sample(tmp_path / "a.png")):
+        np.testing.assert_allclose(unit(form, backdrop=0)[0, :, 0], [0, 0.2], atol=1e-6)
+
+
+def test_a_caller_may_refuse_a_size_before_anything_is_decoded(rgb, tmp_path):
+    def refuse(sides):
+        raise ValueError(f"it is {sides}")
+
+    path = tmp_path / "a.bmp"
+    Image.fromarray(rgb).save(path)
+    path.write_bytes(path.read_bytes()[:100])
+    for form in (Sample(path), Image.fromarray(rgb), rgb * np.nan):
+        with pytest.raises(ImageError, match=r"it is \(12, 20\)"):
+            load_picture(form, check_size=refuse)
+
+
+def test_threads_may_share_an_image_that_is_not_yet_decoded(rng, tmp_path):
+    pixels = rng.integers(0, 256, (500, 600, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    with Image.open(tmp_path / "a.png") as image, ThreadPoolExecutor(4) as pool:
+        for picture in pool.map(load_picture, [image] * 4):
+            np.testing.assert_array_equal(picture.pixels, pixels)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "bmp"])
@@ -151,6 +179,12 @@ def test_real_formats_load_as_a_viewer_shows_them(data):
     for path in folder.glob("pngsuite/t[bm]*.png"):
         assert (unit(path)[0, 0] == 1).all(), path
         assert unit(path).min() < 0.2, path
+    # One drawing: opaque in colour, from a palette and in grey, and with a transparent ground.
+    opaque, drawn = (unit(folder / f"pngsuite/{name}.png") for name in ("tp0n2c08", "tp1n3p08"))
+    assert np.abs(unit(folder / "pngsuite/tp0n3p08.png") - opaque).max() < 0.1
+    assert np.abs(unit(folder / "pngsuite/tp0n0g08.png") - opaque).mean() < 0.15
+    assert ((drawn == 1) | (np.abs(drawn - opaque) < 0.1)).all()
+    assert opaque[0, 0].max() < drawn[0, 0].min() == 1
 
 
 def test_samples_pass_through_splitters_and_pickle(rgb):

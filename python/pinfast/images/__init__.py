@@ -5,7 +5,7 @@ about it, and a `Picture` is one decoded. Boxes, maps and fixations always refer
 picture at its original size, however much it was reduced for speed.
 """
 
-from pinfast.images._loading import MAX_PIXELS, ImageError, image_shape, load_picture
+from pinfast.images._loading import MAX_PIXELS, ImageError, image_shape, load_picture, to_pillow
 from pinfast.images._sample import (
     Fixations,
     ImageLike,
@@ -36,4 +36,5 @@ __all__ = [
     "image_name",
     "image_shape",
     "load_picture",
+    "to_pillow",
 ]

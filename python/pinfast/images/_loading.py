@@ -2,6 +2,8 @@
 
 import math
 import os
+import threading
+from collections.abc import Callable
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -27,13 +29,21 @@ _TO_UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _SIDEWAYS = (5, 6, 7, 8)
+# Pillow decodes on first use, which breaks if two threads share the image. Its id picks a lock.
+_LOCKS = [threading.Lock() for _ in range(127)]
 
 
 class ImageError(ValueError):
     """An image that cannot be read. The message names it."""
 
 
-def load_picture(image: ImageLike, max_pixels: int | None = None) -> Picture:
+def load_picture(
+    image: ImageLike,
+    max_pixels: int | None = None,
+    *,
+    backdrop: int = 255,
+    check_size: Callable[[Shape], object] = lambda sides: None,
+) -> Picture:
     """Decode an image.
 
     Parameters
@@ -44,6 +54,11 @@ def load_picture(image: ImageLike, max_pixels: int | None = None) -> Picture:
     max_pixels : int, optional
         How many pixels the caller needs. A larger file may be reduced by a whole factor while it
         is decoded, but never below this number.
+    backdrop : int
+        The grey level, from 0 to 255, that shows through whatever is transparent.
+    check_size : callable, optional
+        Gets the two sides, in either order, before anything is decoded, and may refuse the image
+        with a ``ValueError``. It is not called for a `Picture`.
 
     Raises
     ------
@@ -51,21 +66,30 @@ def load_picture(image: ImageLike, max_pixels: int | None = None) -> Picture:
         If the image is missing, damaged, of an unknown kind or larger than `MAX_PIXELS`.
     """
     if isinstance(image, Sample):
-        return load_picture(image.image, max_pixels)
+        return load_picture(image.image, max_pixels, backdrop=backdrop, check_size=check_size)
     if isinstance(image, Picture):
         return image
     if max_pixels is not None and not max_pixels >= 1:
         raise ValueError(f"max_pixels must be None or at least 1, not {max_pixels!r}")
     name = image_name(image)
+
+    def check(sides: Shape) -> None:
+        _check_limits(*sides)
+        check_size(sides)
+
     try:
         if isinstance(image, str | os.PathLike):
             with Image.open(image) as opened:
-                pixels, shape = _decode(opened, max_pixels)
+                check((opened.height, opened.width))
+                pixels, shape = _decode(opened, max_pixels, backdrop)
         elif isinstance(image, Image.Image):
-            pixels, shape = _decode(image, None)  # reducing would alter the caller's object
+            check((image.height, image.width))
+            with _LOCKS[id(image) % len(_LOCKS)]:  # not reduced, which would alter the object
+                pixels, shape = _decode(image, None, backdrop)
         else:
-            pixels = _from_array(np.asarray(image))
-            shape = pixels.shape[0], pixels.shape[1]
+            array = _with_channels(np.asarray(image))
+            check(shape := (array.shape[0], array.shape[1]))
+            pixels = _opaque_pixels(array, backdrop)
     except MemoryError:
         raise
     except Exception as error:  # Pillow's decoders answer damage with errors of many classes
@@ -78,22 +102,28 @@ def image_shape(image: ImageLike) -> Shape:
     return load_picture(image, max_pixels=1).shape
 
 
+def to_pillow(pixels: Array) -> Image.Image:
+    """The pixels of a `Picture` as an 8-bit grey or RGB image."""
+    if pixels.dtype != np.uint8:
+        pixels = np.rint(255 * pixels).astype(np.uint8)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
 def _reason(error: Exception) -> str:
     if isinstance(error, UnidentifiedImageError):
         return "it is not an image in a known format"
     return getattr(error, "strerror", None) or str(error)
 
 
-def _check_size(height: int, width: int) -> None:
+def _check_limits(height: int, width: int) -> None:
     if not 0 < height * width <= MAX_PIXELS:
         raise ValueError(f"it has {width} x {height} pixels; the limit is 1 to {MAX_PIXELS:,}")
     if max(height, width) > _MAX_SIDE:
         raise ValueError(f"it has {width} x {height} pixels; the limit is {_MAX_SIDE:,} a side")
 
 
-def _decode(image: Image.Image, max_pixels: int | None) -> tuple[Array, Shape]:
+def _decode(image: Image.Image, max_pixels: int | None, backdrop: int) -> tuple[Array, Shape]:
     width, height = image.size
-    _check_size(height, width)
     if image.format == "EPS":
         raise ValueError("PostScript is a program, which pinfast does not run")
     if max_pixels and width * height >= 4 * max_pixels:
@@ -102,16 +132,16 @@ def _decode(image: Image.Image, max_pixels: int | None) -> tuple[Array, Shape]:
     image.load()
     # Asked after loading, when the formats that Pillow turns by itself have dropped the tag.
     orientation = image.getexif().get(ExifTags.Base.Orientation)
-    image = _opaque_grey_or_rgb(image)
+    image = _opaque_grey_or_rgb(image, backdrop)
     if max_pixels and image.width * image.height > max(_REDUCE_ABOVE, 4 * max_pixels):
         image = image.reduce(int(math.sqrt(image.width * image.height / max_pixels)))
     if orientation in _TO_UPRIGHT:
         image = image.transpose(_TO_UPRIGHT[orientation])
     shape = (width, height) if orientation in _SIDEWAYS else (height, width)
-    return _from_array(np.asarray(image)), shape
+    return _opaque_pixels(_with_channels(np.asarray(image)), backdrop), shape
 
 
-def _opaque_grey_or_rgb(image: Image.Image) -> Image.Image:
+def _opaque_grey_or_rgb(image: Image.Image, backdrop: int) -> Image.Image:
     """The image in mode L, RGB or F."""
     if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey to white
         levels = np.asarray(image)
@@ -119,35 +149,39 @@ def _opaque_grey_or_rgb(image: Image.Image) -> Image.Image:
             raise ValueError("its grey levels lie outside [0, 65535]")
         grey = levels / np.float32(65535)
         if "transparency" in image.info:
-            grey[levels == image.info["transparency"]] = 1
+            grey[levels == image.info["transparency"]] = backdrop / 255
         return Image.fromarray(grey.astype(np.float32, copy=False))
     if image.mode == "F":
         return image
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
-        return _over_white(image.convert(f"{mode}A"), mode)
+        return _laid_over(image.convert(f"{mode}A"), mode, backdrop)
     return image if image.mode == mode else image.convert(mode)
 
 
-def _over_white(image: Image.Image, mode: str) -> Image.Image:
-    canvas = Image.new(mode, image.size, "white")
+def _laid_over(image: Image.Image, mode: str, backdrop: int) -> Image.Image:
+    canvas = Image.new(mode, image.size, (backdrop,) * len(mode))
     canvas.paste(image, mask=image)
     return canvas
 
 
-def _from_array(array: Array) -> Array:
+def _with_channels(array: Array) -> Array:
     if array.dtype.kind not in "biuf":
         raise ValueError("an image is a path, a Pillow image or an array of numbers")
     pixels = array[..., None] if array.ndim == 2 else array
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4):
         raise ValueError("an image array is H x W, or H x W x C with 1, 3 or 4 channels last")
-    _check_size(*pixels.shape[:2])
+    return pixels
+
+
+def _opaque_pixels(pixels: Array, backdrop: int) -> Array:
     if pixels.dtype != np.uint8:
         pixels = _unit_floats(pixels)
     if pixels.shape[2] == 4 and pixels.dtype == np.uint8:
-        pixels = np.asarray(_over_white(Image.fromarray(pixels), "RGB"))
+        pixels = np.asarray(_laid_over(Image.fromarray(pixels), "RGB", backdrop))
     elif pixels.shape[2] == 4:
-        pixels = 1 - pixels[..., 3:] * (1 - pixels[..., :3])
+        level = backdrop / 255
+        pixels = level - pixels[..., 3:] * (level - pixels[..., :3])
     return np.ascontiguousarray(pixels)
 
 

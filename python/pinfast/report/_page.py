@@ -10,9 +10,8 @@ from importlib.resources import files
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
-from PIL import Image
 
-from pinfast.images import ImageError, load_picture
+from pinfast.images import ImageError, load_picture, to_pillow
 from pinfast.report._evaluation import Evaluation
 from pinfast.tables import Row, Share, Table, heading, is_missing, is_numeric, printable, readable
 
@@ -105,12 +104,9 @@ def _add_gallery(parent: Element, mistakes: Table) -> None:
 def _thumbnail(path: str) -> str | None:
     """A ``data:`` address, or None for a file that is no picture, such as one of descriptors."""
     try:
-        pixels = load_picture(path, _THUMBNAIL_SIDE**2).pixels
+        image = to_pillow(load_picture(path, _THUMBNAIL_SIDE**2).pixels)
     except ImageError:
         return None
-    if pixels.dtype != np.uint8:
-        pixels = np.round(255 * pixels).astype(np.uint8)
-    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     image.save(buffer := io.BytesIO(), "JPEG", quality=80)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
