@@ -25,13 +25,18 @@ _MODULES = (
     "descriptors",
     "encoding",
     "explanation",
+    "folds",
     "fusion",
     "images",
+    "labels",
     "metrics",
+    "model_file",
     "pairwise",
     "plot",
     "presets",
+    "report",
     "saliency",
+    "vectors",
 )
 
 
