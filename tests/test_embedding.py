@@ -26,9 +26,11 @@ X = rng.normal(size=(9000, 16))
 
 
 def run(script, **environment):
+    """A variable of None is removed."""
+    variables = {**os.environ, **environment}
     result = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(script)],
-        env={**os.environ, **environment},
+        env={name: value for name, value in variables.items() if value is not None},
         capture_output=True,
         text=True,
         timeout=120,
@@ -96,6 +98,16 @@ def test_thread_limits_are_obeyed():
         thread_count(0)
 
 
+def test_joblib_workers_share_the_cores():
+    script = """
+    import joblib
+    from pinfast.threads import thread_count
+    counts = joblib.Parallel(2)(joblib.delayed(thread_count)(None) for _ in range(2))
+    print(max(counts) <= max(1, joblib.cpu_count() // 2))
+    """
+    assert run(script, OMP_NUM_THREADS=None) == "True"
+
+
 def test_the_map_keeps_order_and_gives_a_lone_item_every_thread():
     assert list(map_in_order(lambda item, threads: (item, threads), range(50), 3)) == [
         (i, 1) for i in range(50)
@@ -105,7 +117,7 @@ def test_the_map_keeps_order_and_gives_a_lone_item_every_thread():
 
 def test_importing_changes_no_global_state():
     script = """
-    import logging, random, signal
+    import logging, os, random, signal, warnings
     import numpy as np, scipy.linalg, sklearn.svm, threadpoolctl
     from PIL import Image
 
@@ -114,12 +126,13 @@ def test_importing_changes_no_global_state():
             random.getstate(), np.random.get_state()[1].tolist(), np.geterr(),
             list(logging.root.handlers), signal.getsignal(signal.SIGINT), Image.MAX_IMAGE_PIXELS,
             float(np.float32(1e-40) * np.float32(2)),  # zero if denormals are flushed
+            dict(os.environ), list(warnings.filters),
             {pool["num_threads"] for pool in threadpoolctl.threadpool_info()},
         )
 
     before = state()
     import pinfast
-    pinfast.Categorizer
+    pinfast.Categorizer, pinfast.datasets, pinfast.explanation, pinfast.plot, pinfast.report
     print(state() == before)
     """
     assert run(script) == "True"
