@@ -87,7 +87,7 @@ def test_a_caller_may_refuse_a_size_before_anything_is_decoded(rgb, tmp_path):
     path = tmp_path / "a.bmp"
     Image.fromarray(rgb).save(path)
     path.write_bytes(path.read_bytes()[:100])
-    for form in (Sample(path), Image.fromarray(rgb), rgb * np.nan):
+    for form in (Sample(path), Image.fromarray(rgb), rgb * np.nan, load_picture(rgb)):
         with pytest.raises(ImageError, match=r"it is \(12, 20\)"):
             load_picture(form, check_size=refuse)
 

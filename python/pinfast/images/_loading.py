@@ -58,7 +58,7 @@ def load_picture(
         The grey level, from 0 to 255, that shows through whatever is transparent.
     check_size : callable, optional
         Gets the two sides, in either order, before anything is decoded, and may refuse the image
-        with a ``ValueError``. It is not called for a `Picture`.
+        with a ``ValueError``.
 
     Raises
     ------
@@ -67,8 +67,6 @@ def load_picture(
     """
     if isinstance(image, Sample):
         return load_picture(image.image, max_pixels, backdrop=backdrop, check_size=check_size)
-    if isinstance(image, Picture):
-        return image
     if max_pixels is not None and not max_pixels >= 1:
         raise ValueError(f"max_pixels must be None or at least 1, not {max_pixels!r}")
     name = image_name(image)
@@ -78,6 +76,9 @@ def load_picture(
         check_size(sides)
 
     try:
+        if isinstance(image, Picture):
+            check_size(image.shape)
+            return image
         if isinstance(image, str | os.PathLike):
             with Image.open(image) as opened:
                 check((opened.height, opened.width))
