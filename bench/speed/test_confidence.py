@@ -1,19 +1,9 @@
 import numpy as np
 import pytest
 
-from bench.speed.test_pairwise import faiss_l1, vectors
+from bench.speed.peers import crepes_p_values, faiss_l1, numpy_p_values
+from bench.speed.test_pairwise import vectors
 from pinfast.confidence import DensityConfidence, InductiveConformal, p_values
-
-
-def numpy_p_values(calibration, test):
-    n = len(calibration)
-    return (1 + n - np.searchsorted(np.sort(calibration), test)) / (n + 1)
-
-
-def crepes_p_values(calibration, test):
-    from crepes import ConformalClassifier
-
-    return ConformalClassifier().fit(calibration).predict_p(test, smoothing=False)
 
 
 @pytest.mark.parametrize(

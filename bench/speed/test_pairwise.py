@@ -2,22 +2,13 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from bench.speed.peers import faiss_l1, normalised
 from pinfast.pairwise import cos_l1
-
-
-def normalised(X):
-    return X / np.abs(X).sum(axis=1, keepdims=True)
 
 
 def vectors(rows, width, seed=0):
     """L1-normalised already, so that a peer can be spared that step."""
     return normalised(np.random.default_rng(seed).standard_normal((rows, width), np.float32))
-
-
-def faiss_l1(X, Y):
-    import faiss
-
-    return faiss.pairwise_distances(X, Y, faiss.METRIC_L1)
 
 
 @pytest.mark.parametrize(("itself", "target"), [(False, 9), (True, 11)])

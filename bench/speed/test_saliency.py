@@ -8,6 +8,7 @@ from PIL import Image
 
 import pinfast
 from bench.experiments.protocols import voc_split
+from bench.speed.peers import opencv_fine_grained, opencv_means
 from bench.speed.workloads import fisher_encoder
 from pinfast import Categorizer, presets, saliency
 from pinfast.descriptors import ORH
@@ -33,14 +34,6 @@ def photo(data):
     return next(path for path in paths if load_picture(path).shape == (375, 500))
 
 
-def opencv_means(saliency_map):
-    import cv2
-
-    sums = cv2.integral(saliency_map, sdepth=cv2.CV_64F)
-    x0, y0, x1, y1 = BOXES.astype(np.intp).T
-    return (sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0]) / ((x1 - x0) * (y1 - y0))
-
-
 @pytest.mark.parametrize("kind", [saliency.Supplied(), saliency.CenteredGaussian()], ids=repr)
 def test_patch_weights(race, photo, kind):
     saliency_map = saliency.CenteredGaussian().map(photo)
@@ -48,7 +41,7 @@ def test_patch_weights(race, photo, kind):
     race(
         f"{kind}: weights of {len(BOXES):,} patches, 500x375",
         lambda: kind.weights(sample, BOXES),
-        {"OpenCV integral image + NumPy": lambda: opencv_means(saliency_map)},
+        {"OpenCV integral image + NumPy": lambda: opencv_means(saliency_map, BOXES)},
         rounds=50,
     )
 
@@ -133,17 +126,10 @@ def test_prediction_under_a_learned_map(race, trained, name):
 @pytest.mark.parametrize("size", [(500, 375), (150, 97), (2000, 1500)], ids=str)
 def test_itti_koch(race, photo, size):
     pixels = np.asarray(Image.fromarray(load_picture(photo).pixels).resize(size))
-
-    def fine_grained():
-        import cv2
-
-        cv2.setNumThreads(1)
-        cv2.saliency.StaticSaliencyFineGrained_create().computeSaliency(pixels)
-
     race(
         f"Itti-Koch, {size[0]}x{size[1]}",
         lambda: saliency.IttiKoch().map(pixels),
-        {"OpenCV fine-grained": fine_grained},
+        {"OpenCV fine-grained": lambda: opencv_fine_grained(pixels)},
         targets={"OpenCV fine-grained": 1},
     )
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
+from bench.speed.peers import faiss_llc, spams_codes, vlfeat_vlad
 from bench.speed.workloads import descriptor_sample, photographs
 from pinfast.classifiers import SVM, ExemplarStage
 from pinfast.descriptors import ORH
@@ -28,12 +29,7 @@ def unseen_descriptors(data, count):
 @pytest.mark.parametrize(("count", "n_atoms"), [(2000, 1024), (333, 200)])
 def test_sparse_coding(race, data, count, n_atoms):
     encoder, X = fitted(SparseCodingEncoder, data, n_atoms), unseen_descriptors(data, count)
-    columns, atoms = np.asfortranarray(X.T), np.asfortranarray(encoder.words_.T)
-
-    def peer():
-        import spams
-
-        return spams.lasso(columns, D=atoms, lambda1=0.15, lambda2=2e-4, mode=2, numThreads=1).T
+    peer = functools.partial(spams_codes, X, encoder.words_)
 
     def objectives(codes):
         codes = codes.toarray().astype(float)
@@ -54,19 +50,7 @@ def test_sparse_coding(race, data, count, n_atoms):
 @pytest.mark.parametrize(("count", "n_words"), [(2000, 1024), (20_000, 1024), (333, 200)])
 def test_llc(race, data, count, n_words):
     encoder, X = fitted(LLCEncoder, data, n_words), unseen_descriptors(data, count)
-
-    def peer():
-        import faiss
-
-        nearest = faiss.knn(X, encoder.words_, 5)[1]
-        offsets = encoder.words_[nearest]
-        offsets -= X[:, None]
-        scatter = offsets @ offsets.transpose(0, 2, 1)
-        diagonal = np.einsum("tii->ti", scatter)
-        diagonal += 1e-4 * diagonal.sum(axis=1, keepdims=True)
-        codes = np.linalg.solve(scatter, np.ones((count, 5, 1), np.float32))[..., 0]
-        return nearest, codes / codes.sum(axis=1, keepdims=True)
-
+    peer = functools.partial(faiss_llc, X, encoder.words_)
     race(
         f"LLC, {count:,} x 128, {n_words:,} words",
         lambda: encoder.assign(X),
@@ -83,16 +67,7 @@ def test_llc(race, data, count, n_words):
 def test_vlad(race, data, count, width, n_words):
     X, training = np.vsplit(descriptor_sample(data, 60_000)[:, :width].copy(), [count])
     encoder = VLADEncoder(n_words, None, normalize="improved", max_iter=5, random_state=0)
-    words = encoder.fit([training]).words_
-
-    def peer():
-        from cyvlfeat.kmeans import kmeans_quantize
-        from cyvlfeat.vlad import vlad
-
-        assignments = np.zeros((count, n_words), np.float32)
-        assignments[np.arange(count), kmeans_quantize(X, words)] = 1
-        return vlad(X, words, assignments, square_root=True)
-
+    peer = functools.partial(vlfeat_vlad, X, encoder.fit([training]).words_)
     race(
         f"VLAD, {count:,} x {width}, K = {n_words}",
         lambda: encoder.encode(X),
