@@ -301,3 +301,8 @@ def test_accents_match_however_they_are_stored(table, voc):
 @pytest.mark.parametrize("spelling", ["Train.", "\uff54rain"])
 def test_no_row_is_lost_to_the_spelling_of_its_split(table, spelling):
     assert len(read_dataset(table(f"path,label,split\na.jpg,a,train\nb.jpg,b,{spelling}"))) == 2
+
+
+def test_fixations_without_any_position_are_refused(table):
+    with pytest.raises(ValueError, match="no row with both"):
+        read_fixations(table("image,x,y\na.jpg,3,\n"))

@@ -33,6 +33,8 @@ def read_fixations(
     image, *columns = (table.require(names) for names in required)
     values = numbers_of(table, columns, decimal)
     tracked = ~np.isnan(values[:, :2]).any(axis=1)
+    if not tracked.any():
+        raise ValueError(f"{path} has no row with both an x and a y")
     if durations and (bad := np.flatnonzero(tracked & ~(values[:, 2] >= 0))).size:
         raise table.error(int(bad[0]), "the duration is missing or negative")
     rows_by_image: dict[str, list[int]] = {}
