@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20...4.0)
 project(pinfast LANGUAGES CXX)
 
 option(PINFAST_WERROR "Treat compiler warnings as errors" OFF)
+set(PINFAST_MAX_ISA avx512vnni CACHE STRING "The widest x86-64 instruction set to build for")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -27,6 +28,8 @@ target_compile_options(settings INTERFACE
   -Wall -Wextra -Wshadow -Wno-unknown-pragmas -fno-math-errno -ffp-contract=fast
   # GCC 12 reports these inside its own AVX-512 header.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>
+  # Hot loops join conditions with & to avoid a branch.
+  $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>
   $<$<BOOL:${PINFAST_WERROR}>:-Werror>)
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
@@ -36,21 +39,34 @@ add_library(bindings OBJECT ${binding_sources})
 target_link_libraries(bindings PUBLIC settings pybind11::module)
 target_compile_options(bindings PRIVATE $<$<CONFIG:Release>:-O1>)
 
+set(isas baseline avx2 avx512 avx512vnni)
+set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
+set(avx512_flags ${avx2_flags}
+  -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+set(avx512vnni_flags ${avx512_flags} -mavx512vnni)
+
+list(FIND isas "${PINFAST_MAX_ISA}" widest)
+if(widest EQUAL -1)
+  list(JOIN isas ", " choices)
+  message(FATAL_ERROR "PINFAST_MAX_ISA is '${PINFAST_MAX_ISA}', but must be one of ${choices}")
+endif()
+# The compiler is asked, because CMAKE_SYSTEM_PROCESSOR names the host in a macOS cross build.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" targets_x86_64)
+if(NOT targets_x86_64)
+  set(widest 0)
+  # GCC notes that releases before 10 passed pairs of floats differently on Arm.
+  target_compile_options(settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
+endif()
+set_property(SOURCE cpp/bindings/core.cpp PROPERTY COMPILE_DEFINITIONS PINFAST_WIDEST=${widest})
+
 # One module per instruction set. In a shared one the linker would merge inline functions that
 # were compiled with different flags, and older processors would crash.
-function(add_core isa)
+foreach(level RANGE ${widest})
+  list(GET isas ${level} isa)
   Python_add_library(_${isa} MODULE WITH_SOABI cpp/module.cpp ${kernel_sources})
   target_link_libraries(_${isa} PRIVATE bindings)
   target_compile_definitions(_${isa} PRIVATE PINFAST_MODULE=_${isa})
-  target_compile_options(_${isa} PRIVATE ${ARGN})
+  target_compile_options(_${isa} PRIVATE ${${isa}_flags})
   install(TARGETS _${isa} DESTINATION pinfast/_core)
-endfunction()
-
-add_core(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
-  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
-  add_core(avx2 ${avx2})
-  add_core(avx512 ${avx512})
-  add_core(avx512vnni ${avx512} -mavx512vnni)
-endif()
+endforeach()

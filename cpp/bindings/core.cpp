@@ -1,4 +1,5 @@
 // The module itself: it gathers the topics and describes the processor.
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,6 +28,7 @@ std::vector<std::string> supported_isas() {
   if (avx512) names.emplace_back("avx512");
   if (avx512 && __builtin_cpu_supports("avx512vnni")) names.emplace_back("avx512vnni");
 #endif
+  names.resize(std::min<std::size_t>(names.size(), PINFAST_WIDEST + 1));  // those that were built
   return names;
 }
 
