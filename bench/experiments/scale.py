@@ -1,0 +1,97 @@
+"""Time, memory and accuracy of the "fast" preset on 5,000 and on 50,000 images.
+
+    python -m bench.experiments.scale
+
+The images are random crops, half of them mirrored, of the training images of the first Caltech-101
+split, grouped by their original. Accuracy is on that split's test images. The large run needs 18 GB
+of free disk space.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, delayed
+from PIL import Image, ImageOps
+
+from bench.experiments.presets import stored
+from bench.experiments.protocols import caltech, caltech_splits
+from pinfast import Categorizer, metrics
+
+RUNS = {
+    "5,000 in memory": (5_000, {}),
+    "5,000 streamed": (5_000, {"memory_limit": 290e6}),  # just too little for the kernel matrix
+    "50,000 streamed": (50_000, {}),
+}
+
+
+def write_crop(original, seed, path):
+    rng = np.random.default_rng(seed)
+    with Image.open(original) as image:
+        size = np.round(rng.uniform(0.75, 1, 2) * image.size).astype(int)
+        corner = rng.integers(0, np.subtract(image.size, size), endpoint=True)
+        crop = image.crop((*corner, *(corner + size))).convert("RGB")
+    (ImageOps.mirror(crop) if rng.random() < 0.5 else crop).save(path, quality=90)
+
+
+def derived(dataset, originals, count, folder):
+    """The paths of ``count`` crops, and the row of each one's original."""
+    rows = np.resize(np.random.default_rng(0).permutation(originals), count)
+    paths = [folder / f"{number}.jpg" for number in range(count)]
+    Parallel(-1, prefer="threads")(
+        delayed(write_crop)(dataset.paths[row], number, path)
+        for number, (row, path) in enumerate(zip(rows, paths, strict=True))
+        if not path.exists()
+    )
+    return paths, rows
+
+
+def measure(count, settings, folder):
+    dataset = caltech()
+    train, test = caltech_splits(dataset.y)[0]
+    paths, rows = derived(dataset, train, count, folder)
+    model = Categorizer.from_preset("fast", random_state=0, **settings)
+    last_reports, start = {}, time.perf_counter()
+    model.fit(
+        paths,
+        dataset.y[rows],
+        groups=rows,
+        progress=lambda stage, *_: last_reports.update({stage: time.perf_counter() - start}),
+    )
+    seconds = time.perf_counter() - start
+    assessment, y = model.assess([dataset.paths[row] for row in test]), dataset.y[test]
+    covered = assessment.sets(0.1)[y[:, None] == model.classes_]
+    return {
+        "Fit, s": seconds,
+        "Of which classifiers, s": seconds - last_reports["encoding"],
+        "Peak memory, GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
+        "Accuracy, %": 100 * metrics.mean_class_accuracy(y, assessment.labels),
+        "Coverage at 90%": 100 * covered.mean(),
+    }
+
+
+def in_fresh_process(*arguments):
+    """So that the peak memory is this run's own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, *arguments).result()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--output", type=Path, default=Path("build/experiments"))
+    output = parser.parse_args().output
+    (crops := output / "crops").mkdir(parents=True, exist_ok=True)
+    for number, (name, (count, settings)) in enumerate(RUNS.items()):
+        figures = stored(output / f"scale-{number}.json", in_fresh_process, count, settings, crops)
+        if number == 0:
+            print("| Images |", " | ".join(figures), "|\n|---|" + "--:|" * len(figures))
+        cells = " | ".join(f"{value:.1f}" for value in figures.values())
+        print(f"| {name} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
