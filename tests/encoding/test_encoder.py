@@ -177,3 +177,16 @@ def test_grid_search_over_a_pipeline(rng):
             make_pipeline(*steps, SVM(C=10)), {f"{name}__n_components": [1, 2]}, cv=2
         )
         assert search.fit(images, [0, 1] * 6).best_score_ == 1
+
+
+def test_fit_transform_takes_lazy_sets(rng):
+    sets = rng.normal(size=(5, 30, 4))
+    encoder = FisherEncoder(2, random_state=0)
+    assert_array_equal(encoder.fit_transform(iter(sets)), encoder.transform(sets))
+
+
+def test_a_fitted_image_encoder_keeps_its_extractor(rng):
+    images = rng.random((2, 40, 40, 3))
+    encoder = ImageEncoder(ORH(16, 6, 1), FisherEncoder(2, 4)).fit(images)
+    before = encoder.transform(images)
+    assert_array_equal(encoder.set_params(extractor__step=3).transform(images), before)

@@ -182,3 +182,8 @@ def test_bad_parameters_are_named(parameters, message):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
+
+
+def test_partial_fit_goes_on_from_given_parameters(rng):
+    gmm = DiagonalGMM.from_parameters([0.5, 0.5], [[0], [100]], [[1], [1]])
+    assert_allclose(gmm.partial_fit(rng.normal(size=(500, 1))).means_, [[0], [100]], atol=0.2)

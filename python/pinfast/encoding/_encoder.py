@@ -85,6 +85,11 @@ class Encoder(TransformerMixin, BaseEstimator):
         self._fit_vocabulary(self._training_points(descriptors, centres), rng, progress)
         return self
 
+    def fit_transform(self, sets: Iterable[SetLike], y: object = None) -> Array:
+        """Both steps read ``sets``, so lazy ones are held in between."""
+        sets = list(_several(sets))
+        return self.fit(sets).transform(sets)
+
     def partial_fit(self, sets: Iterable[SetLike], y: object = None) -> Self:
         """Refine the vocabulary on more sets. The first call is a `fit`, and fixes the PCA."""
         if not hasattr(self, "axes_"):

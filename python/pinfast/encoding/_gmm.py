@@ -132,11 +132,14 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         """Learn from one more batch. The first call is a whole `fit`, and needs a fair sample.
 
         Later calls take one step of stepwise EM (Cappé and Moulines): they move the model's
-        statistics towards the batch's by (the batch's share of all the data seen) ^ 0.6.
+        statistics towards the batch's by (the batch's share of all the data seen) ^ 0.6. A model
+        from `from_parameters` goes on from those, which count as much as its first batch.
         """
-        if not hasattr(self, "seen_weight_"):
+        if not hasattr(self, "means_"):
             return self.fit(X, sample_weight=sample_weight)
         points, weight = self._points(X, sample_weight, reset=False)
+        if not hasattr(self, "seen_weight_"):
+            self.seen_weight_, self.least_variance_ = weight, None
         self.seen_weight_ += weight
         step = (weight / self.seen_weight_) ** 0.6
         batch = points.statistics(self.gaussians(), CUTOFF)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pinfast import cluster
 from pinfast.arrays import Array, whole_number
-from pinfast.descriptors import ORH, Patches, decoded, describe
+from pinfast.descriptors import ORH, Extractor, Patches, decoded, describe
 from pinfast.encoding._encoder import Encoder, stack
 from pinfast.encoding._fisher import FisherEncoder
 from pinfast.encoding._sampling import sample_items
@@ -79,6 +79,8 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
         sampler = np.random.default_rng(rng.randint(2**31))
         encoder.set_params(random_state=rng.randint(2**31), n_jobs=encoder.n_jobs or self.n_jobs)
         self.extractor_ = ORH() if self.extractor is None else self.extractor
+        if isinstance(self.extractor_, Extractor):  # so that later settings leave this fit alone
+            self.extractor_ = clone(self.extractor_)
         chosen = sample_items(
             as_samples(images), whole_number(self.max_images, "max_images"), sampler
         )
