@@ -185,6 +185,20 @@ def test_too_many_descriptors_are_refused_before_any_is_made():
     assert "20,000,000" in message
 
 
+@pytest.mark.parametrize("call", ["ORH().extract", "encoder.encode"])
+def test_too_many_descriptors_are_refused_before_decoding(tmp_path, call):
+    Image.new("1", (13_200, 13_200)).save(tmp_path / "a.png", compress_level=1)
+    setup = """
+    import numpy as np
+    from pinfast.descriptors import ORH
+    from pinfast.encoding import ImageEncoder, MeanEncoder
+    encoder = ImageEncoder(ORH(), MeanEncoder()).fit([np.eye(30)])
+    """
+    message = under_a_cap(setup, f"{call}({str(tmp_path / 'a.png')!r})")
+    assert message.startswith("ImageError")
+    assert "20,000,000" in message
+
+
 def test_too_large_a_model_is_not_loaded(tmp_path):
     with (tmp_path / "model").open("wb") as file:
         file.truncate(MAX_MODEL_BYTES + 1)

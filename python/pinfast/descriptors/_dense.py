@@ -13,7 +13,7 @@ from pinfast import _core
 from pinfast.arrays import Array, whole_number
 from pinfast.descriptors._extractor import Extractor
 from pinfast.descriptors._patches import Patches
-from pinfast.images import ImageError, ImageLike, Shape, load_picture
+from pinfast.images import ImageLike, Shape, load_picture
 from pinfast.registry import saveable
 
 MAX_DESCRIPTORS = 20_000_000
@@ -34,21 +34,25 @@ class DenseExtractor(Extractor):
     min_pixels: int | None
 
     def stream(self, image: ImageLike, threads: int = 1) -> Patches:
-        picture = load_picture(image, self.max_pixels)
         size, factors = self._sizes()
         step = whole_number(self.step, "step")
+        picture = load_picture(image, self.max_pixels, check_size=self.check_size)
         levels = self._levels(picture.shape, size, factors)
-        count = sum(((h - size) // step + 1) * ((w - size) // step + 1) for h, w in levels)
-        if count > MAX_DESCRIPTORS:
-            raise ImageError(
-                f"{picture.name} would give {count:,} descriptors, and the limit is "
-                f"{MAX_DESCRIPTORS:,}; set max_pixels or a larger step"
-            )
         parts = self._parts(picture.pixels, size, step, levels, threads)
         rows = functools.reduce(
             _core.descriptors.join, parts[1:], cast(_core.descriptors.Rows, parts[0])
         )
         return Patches.from_rows(rows, parts[0].boxes(picture.shape), picture.shape)
+
+    def check_size(self, sides: Shape) -> None:
+        size, factors = self._sizes()
+        step, levels = whole_number(self.step, "step"), self._levels(sides, size, factors)
+        count = sum(((h - size) // step + 1) * ((w - size) // step + 1) for h, w in levels)
+        if count > MAX_DESCRIPTORS:
+            raise ValueError(
+                f"it would give {count:,} descriptors, and the limit is {MAX_DESCRIPTORS:,}; "
+                "set max_pixels or a larger step"
+            )
 
     def _parts(
         self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int

@@ -1,6 +1,6 @@
 """What every extractor shares, and how a plain function serves as one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from pinfast.descriptors._patches import Patches, as_patches
-from pinfast.images import ImageLike, Sample, as_sample, as_samples, load_picture
+from pinfast.images import ImageLike, Sample, Shape, as_sample, as_samples, load_picture
 from pinfast.threads import map_in_order, thread_count
 
 
@@ -22,6 +22,9 @@ class Extractor(TransformerMixin, BaseEstimator):
     def stream(self, image: ImageLike, threads: int = 1) -> Patches:
         """The image's patches, whose descriptors may be made only when they are read."""
         raise NotImplementedError
+
+    def check_size(self, sides: Shape) -> None:
+        """Refuse, with a ``ValueError``, an image too large to describe."""
 
     def extract(self, image: ImageLike) -> Patches:
         """The image's patches."""
@@ -54,7 +57,7 @@ def describe(extractor: Any, sample: Sample, threads: int = 1) -> Patches:
     return as_patches(extractor(load_picture(sample).pixels), f"the descriptors of {sample.name}")
 
 
-def decoded(image: ImageLike, extractors: Iterable[Any]) -> Sample:
+def decoded(image: ImageLike, extractors: Sequence[Any]) -> Sample:
     """The sample with its image decoded once, at a size that serves all the extractors."""
     sample = as_sample(image)
     needs = [
@@ -63,4 +66,12 @@ def decoded(image: ImageLike, extractors: Iterable[Any]) -> Sample:
     ]
     limits = [need for need in needs if need is not None]
     most = max(limits) if len(limits) == len(needs) else None
-    return sample if most == 0 else replace(sample, image=load_picture(sample, most))
+    if most == 0:
+        return sample
+
+    def check_size(sides: Shape) -> None:
+        for extractor in extractors:
+            if isinstance(extractor, Extractor):
+                extractor.check_size(sides)
+
+    return replace(sample, image=load_picture(sample, most, check_size=check_size))
