@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from pinfast import _core
 from pinfast.threads import map_in_order, thread_count
@@ -83,6 +83,14 @@ def test_python_threads_share_one_model():
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(model.p_values, [images] * 8):
             assert_array_equal(found, expected)
+
+
+def test_overlapping_fits_give_blas_its_threads_back():
+    images, y = scenes(18, seed=0)
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
+        before = threadpool_info()
+        list(pool.map(lambda _: small_model().fit(images, y), range(8)))
+        assert threadpool_info() == before
 
 
 def test_thread_limits_are_obeyed():

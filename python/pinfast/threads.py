@@ -2,13 +2,16 @@
 
 import functools
 import numbers
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 from pinfast import _core
 
@@ -17,6 +20,10 @@ Result = TypeVar("Result")
 
 # Counts affinity and the container's quota. Reading them takes longer than a small kernel.
 _usable_cores = functools.cache(joblib.cpu_count)
+
+_BLAS_LOCK = threading.Lock()
+_BLAS_LIMITS: list[int] = []
+_BLAS_RESTORER = ExitStack()
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -31,6 +38,30 @@ def thread_count(n_jobs: int | None) -> int:
         return int(n_jobs)
     allowed = min(_usable_cores(), _core.openmp_threads() or _usable_cores())
     return max(1, allowed + 1 + (n_jobs or -1))
+
+
+@contextmanager
+def blas_limit(threads: int) -> Iterator[None]:
+    """Hold BLAS to ``threads``.
+
+    Its limit belongs to the process. So while calls overlap, the lowest holds, and the last to
+    leave restores what the first one found.
+    """
+    blas = ThreadpoolController().select(user_api="blas")
+    with _BLAS_LOCK:
+        _BLAS_LIMITS.append(threads)
+        limit = blas.limit(limits=min(_BLAS_LIMITS))
+        if len(_BLAS_LIMITS) == 1:
+            _BLAS_RESTORER.enter_context(limit)
+    try:
+        yield
+    finally:
+        with _BLAS_LOCK:
+            _BLAS_LIMITS.remove(threads)
+            if _BLAS_LIMITS:
+                blas.limit(limits=min(_BLAS_LIMITS))
+            else:
+                _BLAS_RESTORER.close()
 
 
 def map_in_order(

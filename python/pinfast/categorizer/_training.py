@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
-from threadpoolctl import threadpool_limits
 
 from pinfast import cluster
 from pinfast.arrays import Array
@@ -34,7 +33,7 @@ from pinfast.labels import distinct_values, read_training_labels
 from pinfast.presets import DEFAULT, preset
 from pinfast.progress import Progress, reported
 from pinfast.saliency import LearnedSaliency, Supplied
-from pinfast.threads import thread_count
+from pinfast.threads import blas_limit, thread_count
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 # LAPACK's rounding depends on its threads, so it gets only one until that would cost real time.
@@ -142,7 +141,7 @@ class Trainer:
         threads = thread_count(self.params["n_jobs"])
         lapack_threads = 1 if count <= _SERIAL_LAPACK_ROWS else threads
         for columns in reported(stores, "training classifiers", len(stores), self.progress):
-            with threadpool_limits(lapack_threads, "blas"):
+            with blas_limit(lapack_threads):
                 channel, held_out, confident = fit_channel(columns, rows, classifier, confidence)
             if self.params["second_stage"] is not None and len(columns) == 1:
                 self.stage_kernels[len(channels)] = exemplars_of(columns[0], threads)

@@ -1,10 +1,10 @@
 """Principal axes, which decorrelate descriptors for the diagonal mixture."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pinfast.arrays import Array
 from pinfast.encoding._statistics import CHUNK_ROWS
+from pinfast.threads import blas_limit
 
 
 def principal_axes(X: Array, count: int) -> tuple[Array, Array]:
@@ -14,7 +14,7 @@ def principal_axes(X: Array, count: int) -> tuple[Array, Array]:
     """
     mean = X.mean(axis=0, dtype=np.float64)
     scatter = np.zeros((X.shape[1], X.shape[1]))
-    with threadpool_limits(1, "blas"):  # LAPACK's rounding depends on its number of threads
+    with blas_limit(1):  # LAPACK's rounding depends on its number of threads
         for first in range(0, len(X), CHUNK_ROWS):
             centred = X[first : first + CHUNK_ROWS] - mean
             scatter += centred.T @ centred

@@ -7,7 +7,6 @@ import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pinfast import _core
 from pinfast.arrays import Array
@@ -18,7 +17,7 @@ from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._statistics import Points
 from pinfast.progress import Progress, reported
 from pinfast.registry import saveable
-from pinfast.threads import thread_count
+from pinfast.threads import blas_limit, thread_count
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -131,7 +130,7 @@ class SparseCodingEncoder(CodebookEncoder):
         scatter = np.diag(self.usage_).astype(np.float32)
         targets = scatter.diagonal()[:, None] * self.words_
         steps = reported(batches, "learning the dictionary", len(batches), progress)
-        with threadpool_limits(1, "blas"):
+        with blas_limit(1):
             for step, batch in enumerate(steps, 1):
                 points = X[batch]
                 codes = self._assign(Patches(points), thread_count(self.n_jobs))
