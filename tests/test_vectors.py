@@ -35,9 +35,9 @@ def test_products_match_float64(isa, rng, n, d, m):
     assert np.abs((gram - rows @ rows.T) / np.outer(norms, norms)).max() < 1e-4
     assert_array_equal(gram, gram.T)
     assert_allclose(
-        vectors @ weights.T / norms[:, None], rows @ weights.T / norms[:, None], 0, 1e-5
+        vectors.dot(weights) / norms[:, None], rows @ weights.T / norms[:, None], 0, 1e-5
     )
-    assert_allclose(factors @ vectors, factors @ rows, atol=1e-5)
+    assert_allclose(vectors.combine(factors), factors @ rows, atol=1e-5)
     assert_array_equal(vectors.gram(3), gram)
     assert_array_equal(vectors.dot(weights, 3), vectors.dot(weights, 1))
     assert_array_equal(vectors.combine(factors, 3), vectors.combine(factors, 1))
@@ -67,8 +67,10 @@ def test_disk_and_memory_agree(rng, tmp_path, monkeypatch):
         assert_allclose(np.vstack([block for _, block in disk.blocks()]), rows, 5e-4, 1e-17)
         assert_array_equal(disk.take(np.array([5, -1]))[:], memory[np.array([5, 39])])
         assert_array_equal(disk.gram(), memory.gram())
-        assert_array_equal(disk @ rows[0], memory @ rows[0])
-        assert_allclose(np.ones(40) @ disk, np.ones(40) @ memory, atol=1e-14)
+        assert_array_equal(disk.dot(rows[:1]), memory.dot(rows[:1]))
+        assert_allclose(
+            disk.combine(np.ones((1, 40))), memory.combine(np.ones((1, 40))), atol=1e-14
+        )
     assert len(disk) == 0
     assert not any((tmp_path / "new").iterdir())
 
@@ -82,8 +84,8 @@ def test_wrapping_neither_copies_nor_rounds(rng, tmp_path, monkeypatch, dtype):
     exact = array.astype(np.float64)
     assert_array_equal(vectors[:], array.astype(np.float32))
     assert_allclose(vectors.gram(), exact @ exact.T, rtol=1e-6)
-    assert_allclose(vectors @ exact.T, exact @ exact.T, rtol=1e-6)
-    assert_allclose(exact.T @ vectors, exact.T @ exact, rtol=1e-6)
+    assert_allclose(vectors.dot(exact), exact @ exact.T, rtol=1e-6)
+    assert_allclose(vectors.combine(exact.T), exact.T @ exact, rtol=1e-6)
     with pytest.raises(TypeError, match="read-only"):
         vectors[0] = exact[0]
 

@@ -90,8 +90,8 @@ class Vectors:
     """A matrix that is written row by row, from any threads, and read in float32 blocks.
 
     Rows are held as float16, each under a scale of its own, so that values of any size keep 11
-    bits. Rows that were never written are zero. ``vectors @ W`` and ``A @ vectors`` work as for an
-    array. Leaving a ``with`` block, `close`, or dropping the last reference frees the storage.
+    bits. Rows that were never written are zero. Leaving a ``with`` block, `close`, or dropping the
+    last reference frees the storage.
 
     Parameters
     ----------
@@ -102,7 +102,6 @@ class Vectors:
         The folder for that file; by default the system's temporary folder.
     """
 
-    __array_ufunc__ = None  # makes ``array @ vectors`` come here
     _values: Array | _RowFile
     _scales: Array | None  # None for a wrapped array
 
@@ -233,14 +232,6 @@ class Vectors:
     def dtype(self) -> type[np.floating]:
         """The type of products: float64 for a wrapped float64 array, otherwise float32."""
         return np.float64 if getattr(self._values, "dtype", None) == np.float64 else np.float32
-
-    def __matmul__(self, matrix: ArrayLike) -> Array:
-        right = np.asarray(matrix)
-        return self.dot(np.atleast_2d(right.T)).reshape(len(self), *right.shape[1:])
-
-    def __rmatmul__(self, matrix: ArrayLike) -> Array:
-        left = np.asarray(matrix)
-        return self.combine(np.atleast_2d(left)).reshape(*left.shape[:-1], self.shape[1])
 
     def close(self) -> None:
         """Free the storage; no rows remain."""

@@ -190,3 +190,12 @@ def test_a_fitted_image_encoder_keeps_its_extractor(rng):
     encoder = ImageEncoder(ORH(16, 6, 1), FisherEncoder(2, 4)).fit(images)
     before = encoder.transform(images)
     assert_array_equal(encoder.set_params(extractor__step=3).transform(images), before)
+
+
+def test_a_failed_fit_leaves_the_earlier_one(rng):
+    sets = rng.normal(size=(5, 30, 4))
+    encoder = FisherEncoder(4, 2, random_state=0).fit(sets)
+    before = encoder.transform(sets)
+    with pytest.raises(ValueError, match="distinct"):
+        encoder.fit([np.eye(3, 4)])
+    assert_array_equal(encoder.transform(sets), before)

@@ -161,7 +161,9 @@ class Categorizer(ClassifierMixin, BaseEstimator):
             trainer = Trainer(self.get_params(deep=False), samples, y, groups, progress, cleanup)
             features = trainer.fit_features(maps_given=saliency_maps is not None)
             channels, held_out = trainer.fit_channels(features)
-        self.fusion_, self.second_stage_, out_of_fold = trainer.fit_decisions(held_out)
+        fusion, second_stage, out_of_fold = trainer.fit_decisions(held_out)
+        self.__dict__.pop("training_digests_", None)  # the command's record of an earlier fit
+        self.fusion_, self.second_stage_ = fusion, second_stage
         self.features_, self.channels_, self.out_of_fold_ = features, channels, out_of_fold
         self.calibrator_, self.conformal_ = out_of_fold.calibrator, out_of_fold.conformal
         self.classes_, self.multilabel_ = trainer.labels.classes, trainer.labels.multilabel

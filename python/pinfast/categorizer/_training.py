@@ -32,6 +32,7 @@ from pinfast.images import Sample
 from pinfast.labels import distinct_values, read_training_labels
 from pinfast.presets import DEFAULT, preset
 from pinfast.progress import Progress, reported
+from pinfast.registry import CLASSES
 from pinfast.saliency import LearnedSaliency, Supplied
 from pinfast.threads import blas_limit, thread_count
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
@@ -216,8 +217,13 @@ class Trainer:
         return self.cleanup.enter_context(closing(self.cache.fill(features, encodings)))
 
     def _part(self, part: Any) -> Any:
-        shared = {name: self.params[name] for name in ("n_jobs", "class_weight")}
-        return fresh(part, random_state=self.seed, **shared)
+        # Elsewhere n_jobs may mean processes, or be deprecated.
+        threads = (
+            {"n_jobs": self.params["n_jobs"]} if isinstance(part, tuple(CLASSES.values())) else {}
+        )
+        return fresh(
+            part, random_state=self.seed, class_weight=self.params["class_weight"], **threads
+        )
 
 
 def _encode(

@@ -54,20 +54,20 @@ def descriptor_settings(samples: Sequence[Sample]) -> dict[str, Any]:
 
     Each file's mean is one source and, if the files hold sets, their Fisher vector is another.
     """
-    import numpy as np
-
     from pinfast.descriptors import Precomputed
     from pinfast.encoding import FisherEncoder, ImageEncoder, MeanEncoder
 
-    arrays = [sample.name for sample in samples if holds_descriptors(sample)]
+    arrays = [sample for sample in samples if holds_descriptors(sample)]
     if not arrays:
         return {}
     if len(arrays) < len(samples):
-        raise ValueError(f"give either images or .npy files such as {arrays[0]}, not both")
-    shapes = [np.atleast_2d(np.load(name, mmap_mode="r")).shape for name in arrays]
-    for name, shape in zip(arrays, shapes, strict=True):
-        if shape[1] != shapes[0][1]:
-            raise ValueError(f"{name} has {shape[1]} columns, but {arrays[0]} has {shapes[0][1]}")
+        raise ValueError(f"give either images or .npy files such as {arrays[0].name}, not both")
+    shapes = [(len(patches), patches.width) for patches in map(Precomputed().stream, arrays)]
+    for sample, (_, width) in zip(arrays, shapes, strict=True):
+        if width != shapes[0][1]:
+            raise ValueError(
+                f"{sample.name} has {width} columns, but {arrays[0].name} has {shapes[0][1]}"
+            )
     sources = {"mean": ImageEncoder(Precomputed(), MeanEncoder())}
     if any(rows > 1 for rows, _ in shapes):
         enough_for = sum(rows for rows, _ in shapes) // _DESCRIPTORS_PER_COMPONENT

@@ -17,6 +17,7 @@ from PIL import Image
 
 from pinfast.arrays import Array
 from pinfast.extras import import_extra
+from pinfast.images import to_pillow
 
 # By model_type: the class in Transformers, and its arguments when built and when called.
 _ARCHITECTURES: dict[str, tuple[str, dict[str, bool], dict[str, bool]]] = {
@@ -71,10 +72,7 @@ class Backbone:
 
     def _prepared(self, pixels: Array, size: int) -> Array:
         """1 x 3 x size x size. The whole image is kept, where a central crop would lose objects."""
-        if pixels.dtype != np.uint8:
-            pixels = np.rint(255 * pixels).astype(np.uint8)
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-        resized = np.asarray(image.resize((size, size), self._resample).convert("RGB"))
+        resized = np.asarray(to_pillow(pixels).resize((size, size), self._resample).convert("RGB"))
         standard = (resized / self._white - self._mean) / self._deviation
         return np.ascontiguousarray(standard.transpose(2, 0, 1)[None])
 

@@ -7,7 +7,8 @@ two steps; `Encoder.encode` fuses them when the weights are known beforehand.
 
 from pinfast.encoding._bag_of_words import BagOfWordsEncoder
 from pinfast.encoding._codebook import CodebookEncoder
-from pinfast.encoding._encoder import Codes, Encoder
+from pinfast.encoding._codes import Codes
+from pinfast.encoding._encoder import Encoder
 from pinfast.encoding._fisher import FisherEncoder, fisher_vector
 from pinfast.encoding._gmm import DiagonalGMM
 from pinfast.encoding._image_encoder import ImageEncoder, weigh

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pinfast.arrays import Array
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder
+from pinfast.encoding._codes import Entries
 from pinfast.encoding._gmm import DiagonalGMM
 from pinfast.encoding._moments import posteriors
 from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._statistics import CUTOFF
 from pinfast.progress import Progress
 from pinfast.registry import saveable
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @saveable
@@ -94,7 +90,7 @@ class BagOfWordsEncoder(CodebookEncoder):
         else:
             self.words_ = self.gmm_.partial_fit(X).means_
 
-    def _assign(self, patches: Patches, threads: int) -> csr_array:
+    def _assign(self, patches: Patches, threads: int) -> Entries:
         if self.assignment == "hard":
             return super()._assign(patches, threads)
         if not hasattr(self, "gmm_"):

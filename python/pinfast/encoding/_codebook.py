@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,15 +11,13 @@ from numpy.typing import ArrayLike
 from pinfast import _core
 from pinfast.arrays import Array, real_matrix, whole_number
 from pinfast.descriptors import Patches
+from pinfast.encoding._codes import Entries
 from pinfast.encoding._encoder import Encoder
 from pinfast.encoding._kmeans import kmeans, nearest_centre_mixture
 from pinfast.encoding._pyramid import Pyramid
 from pinfast.encoding._statistics import HARD, Points
 from pinfast.progress import Progress
 from pinfast.threads import thread_count
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 class CodebookEncoder(Encoder):
@@ -48,6 +46,10 @@ class CodebookEncoder(Encoder):
         encoder._check_state()
         return encoder
 
+    @property
+    def _n_words(self) -> int:
+        return len(self.words_)
+
     def _check_parameters(self) -> None:
         whole_number(self.max_iter, "max_iter")
         if self.normalize == "component":
@@ -71,32 +73,31 @@ class CodebookEncoder(Encoder):
         shares = statistics.counts / np.maximum(self.usage_, 1)
         self.words_ = (self.words_ + shares[:, None] * (means - self.words_)).astype(np.float32)
 
-    def _assign(self, patches: Patches, threads: int) -> csr_array:
+    def _assign(self, patches: Patches, threads: int) -> Entries:
         return self._local_codes(patches, 1, 0, threads)
 
     def _pool(
         self,
         patches: Patches,
-        codes: csr_array | None,
+        codes: Entries | None,
         weights: Array | None,
         pyramid: Pyramid,
         threads: int,
     ) -> Array:
         codes = self._assign(patches, threads) if codes is None else codes
-        values = np.abs(codes.data) if self._pooling == "max_abs" else codes.data
+        if self._pooling == "max_abs":
+            codes = codes._replace(values=np.abs(codes.values))
         pool = _core.codebook.pool_mean if self._pooling == "mean" else _core.codebook.pool_max
-        arrays = codes.indptr, codes.indices, values
-        return pool(arrays, len(self.words_), weights, pyramid.cells(patches), pyramid.regions)
+        return pool(codes, self._n_words, weights, pyramid.cells(patches), pyramid.regions)
 
     def _region_length(self) -> int:
-        return len(self.words_)
+        return self._n_words
 
-    def _local_codes(self, patches: Patches, count: int, ridge: float, threads: int) -> csr_array:
+    def _local_codes(self, patches: Patches, count: int, ridge: float, threads: int) -> Entries:
         words, values = _core.codebook.local_codes(
             patches.rows, self._compiled(_core.codebook.Codebook), count, ridge, threads
         )
-        starts = np.arange(len(patches) + 1) * count
-        return code_matrix(starts, words.ravel(), values.ravel(), len(self.words_))
+        return Entries(np.arange(len(patches) + 1) * count, words.ravel(), values.ravel())
 
     def _compiled(self, kind: type) -> Any:
         """The words as the kernels read them, kept because that can cost more than a small set."""
@@ -107,14 +108,6 @@ class CodebookEncoder(Encoder):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
-
-
-def code_matrix(starts: Array, words: Array, values: Array, n_words: int) -> csr_array:
-    from scipy.sparse import csr_array
-
-    if starts[-1] < 2**31:  # or SciPy would widen the words too
-        starts = starts.astype(np.int32)
-    return csr_array((values, words, starts), shape=(len(starts) - 1, n_words))
 
 
 def non_negative(value: object, name: str) -> float:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Iterator, Sized
-from dataclasses import dataclass
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from pinfast import _core
 from pinfast.arrays import Array, whole_number
 from pinfast.descriptors import Patches, SetLike, as_patches
+from pinfast.encoding._codes import Codes, Entries
 from pinfast.encoding._pca import principal_axes
 from pinfast.encoding._pooling import normalized, weight_columns
 from pinfast.encoding._pyramid import Pyramid, PyramidLike, pyramid_of
@@ -23,34 +24,15 @@ from pinfast.encoding._sampling import sample_descriptors
 from pinfast.progress import Progress, length_of, reported
 from pinfast.threads import map_in_order, thread_count
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 _DESCRIPTORS_PER_COMPONENT = 500
 _NOTHING = np.empty((0, 0), np.float32)
-
-
-@dataclass(frozen=True)
-class Codes:
-    """A set after assignment, ready to be pooled under any weights.
-
-    Attributes
-    ----------
-    patches : Patches
-        With the descriptors as the vocabulary sees them: projected, and with positions appended.
-    matrix : scipy.sparse.csr_array of shape (T, K)
-        Each patch's posteriors or coefficients.
-    """
-
-    patches: Patches
-    matrix: csr_array
 
 
 class Encoder(TransformerMixin, BaseEstimator):
     """The base of the encoders that learn a vocabulary.
 
-    A subclass implements `_fit_vocabulary`, `_update_vocabulary`, `_assign`, `_pool` and
-    `_region_length`. `FisherEncoder` describes the shared parameters.
+    A subclass implements `_fit_vocabulary`, `_update_vocabulary`, `_assign`, `_pool`, `_n_words`
+    and `_region_length`. `FisherEncoder` describes the shared parameters.
     """
 
     n_components: int
@@ -67,22 +49,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         self, sets: Iterable[SetLike], y: object = None, progress: Progress | None = None
     ) -> Self:
         """Learn from a uniform sample of the descriptors. ``sets`` is read only once."""
-        pyramid_of(self.pyramid)
-        normalized(np.zeros((1, 1, 1), np.float32), self.normalize, 1)
-        rng = check_random_state(self.random_state)
-        descriptors, centres = self._sample(sets, rng)
-        self.n_features_in_ = descriptors.shape[1]
-        self.mean_, self.axes_ = _NOTHING, _NOTHING
-        if self.pca_dim is not None:
-            self.mean_, self.axes_ = principal_axes(
-                descriptors, whole_number(self.pca_dim, "pca_dim")
-            )
-        self.position_scale_ = 0.0
-        if self.position:
-            # Centres have a deviation of 0.29 a side: at 1, each weighs as a third of a descriptor.
-            spread = np.sqrt(descriptors.var(axis=0, dtype=np.float64).sum()) or 1
-            self.position_scale_ = float(2 * self.position * spread)
-        self._fit_vocabulary(self._training_points(descriptors, centres), rng, progress)
+        draft = copy.copy(self)  # a failure leaves an earlier fit whole
+        draft._fit(sets, progress)
+        self.__dict__.update(draft.__dict__)
         return self
 
     def fit_transform(self, sets: Iterable[SetLike], y: object = None) -> Array:
@@ -106,7 +75,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         progress: Progress | None = None,
     ) -> Array:
         """One float32 vector for each set: n x length, or n x C x length for weights of T x C."""
-        check_is_fitted(self)
+        self._check_fitted()
         if isinstance(sets, Sized) and isinstance(weights, Sized) and len(sets) != len(weights):
             raise ValueError(f"weights has {len(weights)} entries for {len(sets)} sets")
 
@@ -131,11 +100,11 @@ class Encoder(TransformerMixin, BaseEstimator):
     def assign(self, descriptors: SetLike, threads: int = 1) -> Codes:
         """The first half of `encode`."""
         patches = self._projected(descriptors).held(threads)
-        return Codes(patches, self._assign(patches, threads))
+        return Codes(patches, self._assign(patches, threads).matrix(self._n_words))
 
     def pool(self, codes: Codes, weights: ArrayLike | None = None, threads: int = 1) -> Array:
         """The second half of `encode`."""
-        return self._vectors(codes.patches, codes.matrix, weights, threads)
+        return self._vectors(codes.patches, codes.entries, weights, threads)
 
     @property
     def length_(self) -> int:
@@ -147,6 +116,28 @@ class Encoder(TransformerMixin, BaseEstimator):
         """The length of a descriptor as the vocabulary sees it."""
         return (self.axes_.shape[1] or self.n_features_in_) + 2 * bool(self.position_scale_)
 
+    @property
+    def _n_words(self) -> int:
+        raise NotImplementedError
+
+    def _fit(self, sets: Iterable[SetLike], progress: Progress | None) -> None:
+        pyramid_of(self.pyramid)
+        normalized(np.zeros((1, 1, 1), np.float32), self.normalize, 1)
+        rng = check_random_state(self.random_state)
+        descriptors, centres = self._sample(sets, rng)
+        self.n_features_in_ = descriptors.shape[1]
+        self.mean_, self.axes_ = _NOTHING, _NOTHING
+        if self.pca_dim is not None:
+            self.mean_, self.axes_ = principal_axes(
+                descriptors, whole_number(self.pca_dim, "pca_dim")
+            )
+        self.position_scale_ = 0.0
+        if self.position:
+            # Centres have a deviation of 0.29 a side: at 1, each weighs as a third of a descriptor.
+            spread = np.sqrt(descriptors.var(axis=0, dtype=np.float64).sum()) or 1
+            self.position_scale_ = float(2 * self.position * spread)
+        self._fit_vocabulary(self._training_points(descriptors, centres), rng, progress)
+
     def _fit_vocabulary(
         self, X: Array, rng: np.random.RandomState, progress: Progress | None
     ) -> None:
@@ -155,13 +146,13 @@ class Encoder(TransformerMixin, BaseEstimator):
     def _update_vocabulary(self, X: Array) -> None:
         raise NotImplementedError
 
-    def _assign(self, patches: Patches, threads: int) -> csr_array:
+    def _assign(self, patches: Patches, threads: int) -> Entries:
         raise NotImplementedError
 
     def _pool(
         self,
         patches: Patches,
-        codes: csr_array | None,
+        codes: Entries | None,
         weights: Array | None,
         pyramid: Pyramid,
         threads: int,
@@ -190,17 +181,22 @@ class Encoder(TransformerMixin, BaseEstimator):
             rows, self.mean_, self.axes_, centres * self.position_scale_
         )
 
-    def _projected(self, descriptors: SetLike) -> Patches:
-        if not hasattr(self, "axes_"):
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "axes_"):  # scikit-learn's check takes longer than a small set
             check_is_fitted(self)
+
+    def _projected(self, descriptors: SetLike) -> Patches:
+        self._check_fitted()
         patches = as_patches(descriptors, "descriptors", self.n_features_in_)
+        if not (self.axes_.size or self.position_scale_):
+            return patches
         if not self.position_scale_:
             return patches.with_rows(self._project(patches.rows, _NOTHING))
         centres = patches.centres if len(patches) else np.empty((0, 2), np.float32)
         return patches.with_rows(self._project(patches.rows, centres))
 
     def _vectors(
-        self, patches: Patches, codes: csr_array | None, weights: ArrayLike | None, threads: int
+        self, patches: Patches, codes: Entries | None, weights: ArrayLike | None, threads: int
     ) -> Array:
         columns = weight_columns(weights, len(patches))
         pyramid = pyramid_of(self.pyramid)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
 from pinfast.arrays import Array
 from pinfast.descriptors import Patches, SetLike, as_patches
+from pinfast.encoding._codes import Entries
 from pinfast.encoding._encoder import Encoder
 from pinfast.encoding._gmm import DiagonalGMM
 from pinfast.encoding._moments import cell_moments, posteriors
@@ -19,9 +18,6 @@ from pinfast.encoding._statistics import CUTOFF
 from pinfast.progress import Progress
 from pinfast.registry import saveable
 from pinfast.threads import thread_count
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 def fisher_vector(
@@ -77,7 +73,7 @@ def _gradients(
     patches: Patches,
     gmm: DiagonalGMM,
     cutoff: float,
-    codes: csr_array | None,
+    codes: Entries | None,
     weights: Array | None,
     pyramid: Pyramid,
     weight_block: bool,
@@ -157,6 +153,10 @@ class FisherEncoder(Encoder):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @property
+    def _n_words(self) -> int:
+        return len(self.gmm_.weights_)
+
     def _fit_vocabulary(
         self, X: Array, rng: np.random.RandomState, progress: Progress | None
     ) -> None:
@@ -172,13 +172,13 @@ class FisherEncoder(Encoder):
     def _update_vocabulary(self, X: Array) -> None:
         self.gmm_.partial_fit(X)
 
-    def _assign(self, patches: Patches, threads: int) -> csr_array:
+    def _assign(self, patches: Patches, threads: int) -> Entries:
         return posteriors(patches, self.gmm_.gaussians(), self.cutoff, threads)
 
     def _pool(
         self,
         patches: Patches,
-        codes: csr_array | None,
+        codes: Entries | None,
         weights: Array | None,
         pyramid: Pyramid,
         threads: int,

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pinfast.arrays import whole_number
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder, non_negative
+from pinfast.encoding._codes import Entries
 from pinfast.encoding._pyramid import PyramidLike
 from pinfast.registry import saveable
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @saveable
@@ -73,6 +69,6 @@ class LLCEncoder(CodebookEncoder):
         whole_number(self.n_neighbors, "n_neighbors")
         non_negative(self.ridge, "ridge")
 
-    def _assign(self, patches: Patches, threads: int) -> csr_array:
+    def _assign(self, patches: Patches, threads: int) -> Entries:
         count = min(self.n_neighbors, len(self.words_))
         return self._local_codes(patches, count, self.ridge, threads)

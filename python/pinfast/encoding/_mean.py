@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pinfast.arrays import Array
 from pinfast.descriptors import Patches
+from pinfast.encoding._codes import Entries
 from pinfast.encoding._encoder import Encoder
 from pinfast.encoding._pyramid import Pyramid, PyramidLike
 from pinfast.progress import Progress
 from pinfast.registry import saveable
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @saveable
@@ -24,7 +20,7 @@ class MeanEncoder(Encoder):
     The parameters are those of `FisherEncoder`.
     """
 
-    n_components = 1
+    n_components = _n_words = 1
     position = 0.0
     max_descriptors = None
 
@@ -51,15 +47,14 @@ class MeanEncoder(Encoder):
     def _update_vocabulary(self, X: Array) -> None:
         """There is no vocabulary."""
 
-    def _assign(self, patches: Patches, threads: int) -> csr_array:
-        from scipy.sparse import csr_array
-
-        return csr_array(np.ones((len(patches), 1), np.float32))
+    def _assign(self, patches: Patches, threads: int) -> Entries:
+        count = len(patches)
+        return Entries(np.arange(count + 1), np.zeros(count, np.int32), np.ones(count, np.float32))
 
     def _pool(
         self,
         patches: Patches,
-        codes: csr_array | None,
+        codes: Entries | None,
         weights: Array | None,
         pyramid: Pyramid,
         threads: int,

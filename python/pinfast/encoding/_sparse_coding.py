@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pinfast import _core
 from pinfast.arrays import Array
 from pinfast.descriptors import Patches
-from pinfast.encoding._codebook import CodebookEncoder, code_matrix, non_negative
+from pinfast.encoding._codebook import CodebookEncoder, non_negative
+from pinfast.encoding._codes import Entries
 from pinfast.encoding._kmeans import seed_centres
 from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._statistics import Points
 from pinfast.progress import Progress, reported
 from pinfast.registry import saveable
 from pinfast.threads import blas_limit, thread_count
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 MAX_ATOMS = 16_384  # their products take a gigabyte
 _DENSE_LENGTH = 300  # in penalties; such descriptors use about as many atoms as they have values
@@ -133,19 +130,21 @@ class SparseCodingEncoder(CodebookEncoder):
         with blas_limit(1):
             for step, batch in enumerate(steps, 1):
                 points = X[batch]
-                codes = self._assign(Patches(points), thread_count(self.n_jobs))
+                codes = self._assign(Patches(points), thread_count(self.n_jobs)).matrix(
+                    len(scatter)
+                )
                 kept = (1 - 1 / step) ** forgetting
                 scatter = kept * scatter + (codes.T @ codes).toarray()
                 targets = kept * targets + codes.T @ points
                 self.words_ = _refitted(self.words_, scatter, targets)
         self.usage_ = scatter.diagonal().astype(np.float64)
 
-    def _assign(self, patches: Patches, threads: int) -> csr_array:
+    def _assign(self, patches: Patches, threads: int) -> Entries:
         dictionary = self._compiled(_core.codebook.Dictionary)
         arrays = _core.codebook.sparse_codes(
             patches.rows, dictionary, self.penalty, self.ridge, threads
         )
-        return code_matrix(*arrays, len(self.words_))
+        return Entries(*arrays)
 
 
 def _refitted(atoms: Array, scatter: Array, targets: Array) -> Array:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pinfast import _core
 from pinfast.arrays import Array, whole_number
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder
+from pinfast.encoding._codes import Entries
 from pinfast.encoding._pyramid import Pyramid, PyramidLike
 from pinfast.registry import saveable
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @saveable
@@ -60,7 +56,7 @@ class VLADEncoder(CodebookEncoder):
     def _pool(
         self,
         patches: Patches,
-        codes: csr_array | None,
+        codes: Entries | None,
         weights: Array | None,
         pyramid: Pyramid,
         threads: int,
@@ -68,7 +64,7 @@ class VLADEncoder(CodebookEncoder):
         return _core.codebook.pool_residuals(
             patches.rows,
             self._compiled(_core.codebook.Codebook),
-            None if codes is None else codes.indices,
+            None if codes is None else codes.words,
             weights,
             pyramid.cells(patches),
             pyramid.regions,
