@@ -2,9 +2,8 @@
 
     python -m bench.experiments.scale
 
-The images are random crops, half of them mirrored, of the training images of the first Caltech-101
-split, grouped by their original. Accuracy is on that split's test images. The large run needs 18 GB
-of free disk space.
+The images are random crops of the training images of the first Caltech-101 split, grouped by their
+original. Accuracy is on that split's test images. The large run needs 18 GB of free disk space.
 """
 
 import argparse
@@ -15,8 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
-from PIL import Image, ImageOps
+from PIL import Image
 
 from bench.experiments.presets import stored
 from bench.experiments.protocols import caltech, caltech_splits
@@ -29,25 +27,23 @@ RUNS = {
 }
 
 
-def write_crop(original, seed, path):
-    rng = np.random.default_rng(seed)
+def write_crops(original, paths):
+    """Each path's number seeds its crop."""
     with Image.open(original) as image:
-        size = np.round(rng.uniform(0.75, 1, 2) * image.size).astype(int)
-        corner = rng.integers(0, np.subtract(image.size, size), endpoint=True)
-        crop = image.crop((*corner, *(corner + size))).convert("RGB")
-    (ImageOps.mirror(crop) if rng.random() < 0.5 else crop).save(path, quality=90)
+        for path in (path for path in paths if not path.exists()):
+            rng = np.random.default_rng(int(path.stem))
+            size = np.round(rng.uniform(0.8, 1, 2) * image.size).astype(int)
+            corner = rng.integers(0, np.subtract(image.size, size), endpoint=True)
+            image.crop((*corner, *(corner + size))).convert("RGB").save(path)
 
 
 def derived(dataset, originals, count, folder):
     """The paths of ``count`` crops, and the row of each one's original."""
-    rows = np.resize(np.random.default_rng(0).permutation(originals), count)
+    originals = np.random.default_rng(0).permutation(originals)
     paths = [folder / f"{number}.jpg" for number in range(count)]
-    Parallel(-1, prefer="threads")(
-        delayed(write_crop)(dataset.paths[row], number, path)
-        for number, (row, path) in enumerate(zip(rows, paths, strict=True))
-        if not path.exists()
-    )
-    return paths, rows
+    for first, row in enumerate(originals):
+        write_crops(dataset.paths[row], paths[first :: len(originals)])
+    return paths, np.resize(originals, count)
 
 
 def measure(count, settings, folder):

@@ -1,7 +1,8 @@
 """Linear models from rows that come in blocks, in time and memory linear in their number."""
 
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,15 @@ from sklearn.utils import check_random_state
 from pinfast import _core
 from pinfast.arrays import Array
 from pinfast.classifiers._solver import Solution, Solver, Training, warn_unless
+from pinfast.vectors import Vectors
 
 _BLOCK_ROWS = 256
 _SWEEPS = 3  # over a block, each time it is read
 _SAMPLE_ROWS = 3000  # on which the regularisation is chosen
-_CALIBRATION_ROWS = 10_000  # held-out scores beyond these are not worth their passes
-_GAP = 0.01  # between the primal and dual objectives, as a share of them
+_CALIBRATION_ROWS = 4000  # held-out scores beyond these are not worth their passes
+# Between the primal and dual objectives, as a share of them. Each block's part is measured just
+# before it moves, so the pass ends with a gap several times smaller.
+_GAP = 0.03
 _MOST_PASSES = 1000
 _MOST_COST = {"hinge": 4, "squared_hinge": 4, "squared_error": 1.5}  # chosen, times the spread
 
@@ -74,8 +78,8 @@ class StreamingSolver(Solver):
         scores = np.full(training.signed_weights.shape, np.nan, np.float32)
         for fold, held in enumerate(folds, 1):
             own = slice(fold * count, (fold + 1) * count)
-            for rows in np.array_split(held, -(-len(held) // _BLOCK_ROWS)):
-                products = training.vectors.take(rows).dot(weights[own], training.threads)
+            for rows, block in _blocks(training.vectors, held):
+                products = block.dot(weights[own], training.threads)
                 scores[:, rows] = (products + intercepts[own]).T
         self.results[value] = Solution(intercepts[:count], weights=weights[:count].copy()), scores
         return self.results[value]
@@ -91,29 +95,44 @@ class StreamingSolver(Solver):
         return list(islice(training.held_out_rows(), int(max(1, min(float(enough), room)))))
 
 
+def _blocks(vectors: Vectors, order: Array) -> Iterator[tuple[Array, Vectors]]:
+    """The rows in blocks, each read from the disk while the one before is in use."""
+    parts = [np.sort(rows) for rows in np.array_split(order, -(-len(order) // _BLOCK_ROWS))]
+    if not vectors.on_disk:
+        yield from ((rows, vectors.take(rows)) for rows in parts)
+        return
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(vectors.take, parts[0])
+        for rows, following in pairwise(parts):
+            block, coming = coming.result(), reader.submit(vectors.take, following)
+            yield rows, block
+        yield parts[-1], coming.result()
+
+
 class _Descent:
-    """With m the mean row and s = sum(a), the model is f(x) = (a X - s m) . (x - m) + bias."""
+    """With m a central row and s = sum(a), the model is f(x) = (a X - s m) . (x - m) + bias.
+
+    The bias is free, so any m gives the same model, and the mean of one block is central enough.
+    """
 
     def __init__(self, training: Training, costs: Array, loss: str) -> None:
         self.vectors, self.threads = training.vectors, training.threads
         self.costs, self.loss = costs, loss
         count, width = self.vectors.shape
-        self.mean = self.vectors.combine(np.full((1, count), 1 / count), self.threads)[0]
-        self.offsets = self.vectors.dot(self.mean[None], self.threads)[:, 0].astype(float)  # x . m
-        self.mean_square = self.offsets.mean()  # m . m
-        first = self.vectors.take(np.linspace(0, count - 1, _BLOCK_ROWS).astype(int))[:]
-        self.pull = 0.1 * float(np.square(first - self.mean).sum(axis=1).mean()) or 1.0
+        sample = self.vectors.exact(np.linspace(0, count - 1, _BLOCK_ROWS).astype(int))
+        self.mean = sample.mean(axis=0)
+        self.mean_square = np.square(self.mean, dtype=float).sum()  # m . m
+        self.pull = 0.1 * float(sample.var(axis=0).sum()) or 1.0
         self.dual = np.zeros(costs.shape)
         self.sums = np.zeros((len(costs), width), self.vectors.dtype)  # a X
         self.totals, self.along_mean, self.biases = np.zeros((3, len(costs)))  # s, a X . m, bias
 
     def run(self, random: np.random.RandomState) -> tuple[Array, Array]:
         """The weights and intercepts."""
-        count = len(self.vectors)
         for _ in range(_MOST_PASSES):
             self.biases += self.pull * self.totals
-            blocks = np.array_split(random.permutation(count), -(-count // _BLOCK_ROWS))
-            gap, objective = np.sum([self._update(np.sort(rows)) for rows in blocks], axis=0)
+            blocks = _blocks(self.vectors, random.permutation(len(self.vectors)))
+            gap, objective = np.sum([self._update(*block) for block in blocks], axis=0)
             if converged := gap <= _GAP * objective:
                 break
         warn_unless(converged)
@@ -124,9 +143,10 @@ class _Descent:
     def _intercepts(self) -> Array:
         return self.biases + self.totals * self.mean_square - self.along_mean
 
-    def _update(self, rows: Array) -> tuple[float, float]:
+    def _update(self, rows: Array, block: Vectors) -> tuple[float, float]:
         """Move one block; return its shares of the duality gap and the primal objective before."""
-        block, offsets, costs = self.vectors.take(rows), self.offsets[rows], self.costs[:, rows]
+        costs = self.costs[:, rows]
+        offsets = block.dot(self.mean[None], self.threads)[:, 0].astype(float)  # x . m
         scores = block.dot(self.sums, self.threads).T - np.outer(self.totals, offsets)
         scores += self._intercepts()[:, None]
         gram = block.gram(self.threads) - offsets - offsets[:, None] + self.mean_square + self.pull

@@ -1,6 +1,7 @@
 """What every reader returns."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from pinfast.arrays import Array
@@ -30,12 +31,12 @@ class Dataset:
     groups: Array | None = field(default=None, repr=False)
     split: str | None = None
 
-    @property
+    @cached_property
     def multilabel(self) -> bool:
         """Whether ``y`` is an indicator."""
         return self.y.ndim == 2
 
-    @property
+    @cached_property
     def paths(self) -> list[Path]:
         """The file of each sample."""
         return [Path(sample.name) for sample in self.samples]
