@@ -1,9 +1,12 @@
 """Array types, and the checks that give bad arrays an error naming the argument."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from pinfast import _core
 
 Array = NDArray[Any]
 
@@ -13,16 +16,25 @@ def real_array(
 ) -> Array:
     """``values`` as a C-ordered array of finite ``dtype``, copied only if it must be.
 
-    A kernel that finds NaN and infinity as it goes is spared two passes by ``check_finite=False``.
+    ``check_finite=False`` spares a pass where a kernel, or `finite_extremes`, looks at them anyway.
     """
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
-    with np.errstate(over="ignore"):
-        array = np.asarray(array, dtype=dtype, order="C")
-    if check_finite and array.size and not (np.isfinite(array.min()) and np.isfinite(array.max())):
-        raise ValueError(f"{name} contains NaN, infinity or a value too large for {array.dtype}")
+    if array.dtype != dtype or not array.flags.c_contiguous:
+        with np.errstate(over="ignore"):
+            array = np.asarray(array, dtype=dtype, order="C")
+    if check_finite:
+        finite_extremes(array, name)
     return array
+
+
+def finite_extremes(array: Array, name: str) -> tuple[float, float]:
+    """The lowest and the highest of values that must be finite; (inf, -inf) if there are none."""
+    low, high = _core.arrays.finite_extremes(array)
+    if math.isnan(low):
+        raise ValueError(f"{name} contains NaN, infinity or a value too large for {array.dtype}")
+    return low, high
 
 
 def real_matrix(
@@ -44,12 +56,36 @@ def real_matrix(
 
 def weight_array(values: ArrayLike, name: str, count: int, dtype: DTypeLike = np.float32) -> Array:
     """Like `real_array`, for non-negative weights whose first axis has ``count`` entries."""
-    weights = real_array(values, name, dtype)
+    weights = real_array(values, name, dtype, check_finite=False)
     if weights.shape[:1] != (count,):
         raise ValueError(f"{name} has shape {weights.shape}, but {count} weights are expected")
-    if weights.size and weights.min() < 0:
+    if finite_extremes(weights, name)[0] < 0:
         raise ValueError(f"{name} must not be negative")
     return weights
+
+
+def feature_matrix(model: Any, X: Any, reset: bool, fewest_rows: int = 1) -> Array:
+    """scikit-learn's ``validate_data``, except that the values are not looked at.
+
+    That call takes longer than a small prediction, so a plain array that fits goes around it.
+    """
+    plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size > 0
+    if plain and len(X) >= fewest_rows and not hasattr(model, "feature_names_in_"):
+        if reset:
+            model.n_features_in_ = X.shape[1]
+        if model.n_features_in_ == X.shape[1]:
+            return X
+    from sklearn.utils.validation import validate_data  # slow to import
+
+    return validate_data(
+        model, X, reset=reset, ensure_all_finite=False, ensure_min_samples=fewest_rows
+    )
+
+
+def row_maxima(matrix: Array) -> tuple[Array, Array]:
+    """Each row's first best column, and its value. On short rows ``max`` is much slower."""
+    columns = matrix.argmax(axis=1)
+    return columns, matrix[np.arange(len(matrix)), columns]
 
 
 def whole_number(value: object, name: str, least: int = 1) -> int:
