@@ -4,6 +4,7 @@
 #include "bindings/topic.hpp"
 #include "kernels/l1_newton.hpp"
 #include "kernels/parallel.hpp"
+#include "kernels/primal_svm.hpp"
 #include "kernels/svm.hpp"
 
 namespace pinfast::bindings {
@@ -103,7 +104,28 @@ Array<bool> solve_l1_problems(const Array<float>& features, const Array<float>& 
   return converged;
 }
 
+Array<bool> solve_primal_svms(const Array<float>& features, const Array<float>& signed_costs,
+                              Array<double> models, const std::string& loss, double tolerance,
+                              int threads) {
+  const auto design = matrix_of(features), costs = matrix_of(signed_costs);
+  const auto model = mutable_matrix_of(models);
+  require(design.cols > 0 && costs.cols == design.cols && model.rows == costs.rows &&
+              model.cols == design.rows + 1,
+          "the arguments do not match the features");
+  const bool squared = loss_named(loss) == Loss::kSquaredHinge;
+  Array<bool> converged(model.rows);
+  const auto done = mutable_values_of(converged);
+  without_gil([&] {
+    parallel_for(model.rows, threads, [&](Index p, int) {
+      done[p] = solve_primal_svm(design, costs[p], squared, model[p], tolerance);
+    });
+  });
+  return converged;
+}
+
 void bind(py::module_& module) {
+  module.def("solve_primal_svms", solve_primal_svms, "features"_a, "signed_costs"_a,
+             "models"_a.noconvert(), "loss"_a, "tolerance"_a, "threads"_a);
   module.def("solve_l1_problems", solve_l1_problems, "features"_a, "targets"_a, "weights"_a,
              "allowed"_a, "penalties"_a, "models"_a.noconvert(), "logistic"_a, "tolerance"_a,
              "threads"_a);

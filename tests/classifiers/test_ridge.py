@@ -31,3 +31,14 @@ def test_matches_a_fit_for_each_class_and_fold(blobs, with_ignored, rng, shape, 
 def test_an_indefinite_kernel_is_refused():
     with pytest.raises(ValueError, match="not positive definite"):
         KernelRidge(0.1, kernel="precomputed").fit(-np.eye(4), [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("alpha", [1e-4, 1])
+@pytest.mark.parametrize("memory_limit", [40 * 20**2, 1e9])
+def test_normal_equations_in_any_precision_and_room(blobs, with_ignored, alpha, memory_limit):
+    X, y = blobs(5000, 20)
+    X, Y, folds = X.astype(np.float32), with_ignored(y), np.arange(5000) % 4
+    exact = KernelRidge(alpha).fit(X.astype(float), Y, folds=folds)
+    model = KernelRidge(alpha, memory_limit=memory_limit).fit(X, Y, folds=folds)
+    assert_allclose(model.coef_, exact.coef_, atol=1e-4)
+    assert_allclose(model.out_of_fold_scores_, exact.out_of_fold_scores_, atol=1e-4)

@@ -49,3 +49,27 @@ def test_a_constant_in_the_kernel_changes_nothing(blobs):
         SVM(1, kernel="precomputed").fit(K, y).class_scores(K) for K in (X @ X.T, X @ X.T - 1000)
     )
     assert_allclose(shifted, plain, atol=5e-3)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("C", [0.01, 10])
+def test_few_features_match_the_kernel_matrix(isa, blobs, with_ignored, rng, loss, C):
+    X, y = blobs(611, 5)
+    given = with_ignored(y), rng.uniform(0.5, 2, 611), np.arange(611) % 3
+    model = SVM(C, loss=loss, n_jobs=1).fit(X, *given)
+    exact = SVM(C, loss=loss, kernel="precomputed").fit(X @ X.T, *given)
+    assert not hasattr(model, "dual_coef_")
+    assert_allclose(model.class_scores(X), exact.class_scores(X @ X.T), atol=1e-2)
+    assert np.abs(model.out_of_fold_scores_ - exact.out_of_fold_scores_).mean() < 0.02
+    assert_array_equal(SVM(C, loss=loss, n_jobs=3).fit(X, *given).coef_, model.coef_)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda X: X + 1e7, lambda X: X * 10.0 ** np.arange(5), lambda X: np.hstack([X, X, 0 * X])],
+    ids=["far off", "units", "repeated columns"],
+)
+def test_a_nearly_hard_margin_ignores_how_few_features_are_written(blobs, change):
+    X, y = blobs(2100, 5, classes=2)
+    expected = SVM(1e4).fit(X, y).decision_function(X)
+    assert_allclose(SVM(1e4).fit(change(X), y).decision_function(change(X)), expected, atol=2e-2)

@@ -8,6 +8,9 @@ def solve_svms(
     tolerance: float,
     threads: int,
 ) -> tuple[Array, Array, Array]: ...
+def solve_primal_svms(
+    features: Array, signed_costs: Array, models: Array, loss: str, tolerance: float, threads: int
+) -> Array: ...
 def descend_block(
     kernel: Array,
     signed_costs: Array,

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pinfast.arrays import Array, real_array, real_matrix
+from pinfast.arrays import Array, feature_matrix, real_array, real_matrix
 from pinfast.classifiers._solver import Solution, Solver, Training, unit_range
 from pinfast.folds import assign_folds, read_folds
 from pinfast.labels import ClassWeight, label_weights, read_training_labels
@@ -158,7 +158,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         vectors = read_rows(self, X, reset=False)
         if self.kernel != "cos_l1":
             weights = self.coef_ if self.kernel == "linear" else self.dual_coef_
-            return vectors.dot(weights, self.n_jobs) + self.intercept_
+            scores = vectors.dot(weights, self.n_jobs)
+            scores += self.intercept_
+            return scores
         kept, dual = to_float32(self.support_vectors_), self.dual_coef_[:, self.support_]
         blocks = (vectors[rows] for rows in spans(len(vectors), max(kept.shape)))
         kernels = (unit_range(cos_l1(block, kept, self.n_jobs)) for block in blocks)
@@ -256,7 +258,7 @@ def read_rows(model: BaseEstimator, X: ArrayLike | Vectors, reset: bool) -> Vect
     """``X`` as checked `Vectors`; ``reset`` notes its width on the model instead of comparing."""
     if isinstance(X, Vectors):
         return validate_data(model, X, reset=reset, skip_check_array=True)
-    vectors = Vectors.wrap(validate_data(model, X, reset=reset, ensure_all_finite=False))
+    vectors = Vectors.wrap(feature_matrix(model, X, reset))
     for rows in spans(*vectors.shape):  # in blocks, since X may be a large memory map
         real_array(vectors.exact(rows), "X")
     return vectors

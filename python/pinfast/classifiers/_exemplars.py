@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from pinfast import _core
 from pinfast.arrays import Array
-from pinfast.classifiers._ridge import Inverse
+from pinfast.classifiers._inverse import Inverse, solve_definite
 from pinfast.registry import saveable
 
 _CACHE_VALUES = 2**25  # 128 MB of coefficients
@@ -53,8 +52,10 @@ def candidate_sets(candidates: Array) -> dict[tuple[int, ...], Array]:
 
 
 def _by_class(candidates: Array, classes: Array) -> Iterator[tuple[Array, Array, Array]]:
-    for number in np.unique(candidates):
-        queries, places = np.nonzero(candidates == number)
+    order = np.argsort(candidates, axis=None, kind="stable")
+    numbers, starts = np.unique(candidates.ravel()[order], return_index=True)
+    for number, cells in zip(numbers, np.split(order, starts)[1:], strict=True):
+        queries, places = np.divmod(cells, candidates.shape[1])
         yield queries, places, np.flatnonzero(classes == number)
 
 
@@ -118,9 +119,8 @@ class AgainstAllRows:
     def score_held_out(self, held: Array, asked: Array, candidates: Array) -> Pooled:
         """For the rows ``held[asked]``, by the models that saw none of ``held``."""
         block = self.inverse.block(held, self.everyone)
-        factor = linalg.cho_factor(block[:, held], check_finite=False)
         picked = np.eye(len(held), dtype=block.dtype)[:, asked]
-        scores = -2 * linalg.cho_solve(factor, picked, check_finite=False).T @ block - 1
+        scores = -2 * solve_definite(block[:, held], picked).T @ block - 1
         parts = (
             (queries, places, rows, scores[np.ix_(queries, rows)])
             for queries, places, rows in _by_class(candidates, without(self.classes, held))

@@ -78,8 +78,6 @@ class SparseKFDA(Classifier):
 class _FisherSolver(SparseSolver):
     """The Jeffreys prior is the case q = 0."""
 
-    logistic = False
-
     def __init__(self, training: Training, q: float) -> None:
         super().__init__(training, on_kernel=True)
         self.q = q
@@ -90,13 +88,13 @@ class _FisherSolver(SparseSolver):
         own = np.where(signed_weights > 0, positives, positives - total)
         return np.divide(total, own, out=np.zeros_like(own), where=signed_weights != 0)
 
-    def minimise(self, signed_weights: Array, penalties: Array, start: Array, final: bool) -> Array:
+    def minimise(self, signed_weights: Array, values: Array, start: Array, final: bool) -> Array:
         weights, targets = np.abs(signed_weights), self.targets(signed_weights)
         shares = weights / weights.sum(axis=1, keepdims=True)
         if self.q == 1:
-            models = super().minimise(signed_weights, penalties, start, final).copy()
+            models = super().minimise(signed_weights, values, start, final).copy()
         else:
-            noise = penalties * (self.q or (shares * targets**2).sum(axis=1))
+            noise = values * (self.q or (shares * targets**2).sum(axis=1))
             dual = reweighted_least_squares(self.features, targets, weights, noise, self.q)
             models = np.pad(dual, [(0, 0), (0, 1)])
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, softmax
+from scipy.special import expit
 
+from pinfast import _core
 from pinfast.arrays import Array
 from pinfast.classifiers._base import Classifier
 from pinfast.classifiers._solver import Solver, Training
@@ -36,8 +37,10 @@ class SparseLogisticRegression(Classifier):
 
     def predict_proba(self, X: ArrayLike | Vectors) -> Array:
         """Probabilities of shape (n, C); those of exclusive classes are scaled to sum to 1."""
-        scores = self.class_scores(X).astype(np.float64)
-        return expit(scores) if self.multilabel_ else softmax(log_expit(scores), axis=1)
+        scores = self.class_scores(X)
+        if self.multilabel_:
+            return expit(scores, dtype=np.float64)
+        return _core.arrays.probabilities(scores, sigmoids=True)
 
     def uses_gram(self, n_rows: int, n_features: int) -> bool:
         return self.kernel != "linear"

@@ -1,16 +1,19 @@
 """Least squares on targets of +1 and -1."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import linalg
 
 from pinfast.arrays import Array
 from pinfast.classifiers._base import Classifier
+from pinfast.classifiers._inverse import SINGLE_CONDITION, Inverse, solve_definite
 from pinfast.classifiers._solver import CentredKernel, Solution, Solver, Training, typical_spread
 from pinfast.classifiers._streaming import StreamingSolver
 from pinfast.registry import saveable
 from pinfast.vectors import spans
+
+_BLOCK_ROWS = 4096  # few enough to sum in float32
 
 
 @saveable
@@ -44,7 +47,7 @@ class KernelRidge(Classifier):
         if self.uses_gram(*training.vectors.shape):
             return _DualSolver(training)
         if self._is_tall(*training.vectors.shape):
-            return _PrimalSolver(training)
+            return _NormalEquations(training)
         return StreamingSolver(training, "squared_error", _DualSolver, self.random_state)
 
 
@@ -53,8 +56,6 @@ class _RidgeSolver(Solver):
 
     ``groups`` lists the problems that have one pattern of weights, and that pattern.
     """
-
-    scatter: Array  # the centred kernel or covariance, which share their eigenvalues
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
@@ -65,10 +66,15 @@ class _RidgeSolver(Solver):
         self.groups = [(np.array(ids), weights[ids[0]].astype(float)) for ids in members.values()]
         self.shared = np.sort([row for _, row in self.groups], axis=0)[len(self.groups) // 2]
 
+    @abstractmethod
+    def scatter(self) -> Array:
+        """The centred kernel or covariance, which share their eigenvalues."""
+
     def choose(self) -> float:
         # Where one direction dwarfs the rest, as with features in different units, the others
         # count only at penalties far below the spread, and the way there is flat.
-        lopsided = np.linalg.norm(self.scatter) > 0.9 * np.trace(self.scatter)
+        scatter = self.scatter()
+        lopsided = np.linalg.norm(scatter) > 0.9 * np.trace(scatter)
         return self.climb(self.spread * 3.0 ** np.arange(5, -14, -1), start=14 if lopsided else 5)
 
 
@@ -84,9 +90,12 @@ class _DualSolver(_RidgeSolver):
         super().__init__(training)
         self.shared[self.shared == 0] = self.shared.max() or 1
         self.kernel = CentredKernel(training)
-        self.spread, self.scatter = self.kernel.spread, self.kernel.matrix
+        self.spread = self.kernel.spread
         self.targets = np.sign(training.signed_weights.T)
         self.solutions: dict[float, Solution] = {}
+
+    def scatter(self) -> Array:
+        return self.kernel.matrix
 
     def solve(self, value: float) -> Solution:
         if value not in self.solutions:
@@ -97,28 +106,28 @@ class _DualSolver(_RidgeSolver):
         inverse, dual = self._invert(value)
         scores = np.empty_like(self.targets)
         for held in self.training.held_out_rows():
-            factor = linalg.cho_factor(inverse.block(held, held), check_finite=False)
-            errors = linalg.cho_solve(factor, dual[held], check_finite=False)
+            block = inverse.block(held, held)
+            errors = solve_definite(block, dual[held])
             for group, weights in self.groups:
-                remaining = weights.copy()
-                remaining[held] = 0
-                rows = np.setdiff1d(np.flatnonzero(weights != self.shared), held)
+                remaining, differs = weights.copy(), weights != self.shared
+                remaining[held] = differs[held] = 0
+                rows = np.flatnonzero(differs)
                 if not remaining.any():
                     errors[:, group] = self.targets[np.ix_(held, group)] + 1
                 elif len(rows):  # eliminate the fold from the system over both sets of rows
                     cross = inverse.block(held, rows)
-                    solved = linalg.cho_solve(factor, cross, check_finite=False)
+                    solved = solve_definite(block, cross)
                     system = self._correction(inverse, rows, weights, value) - cross.T @ solved
                     right = dual[np.ix_(rows, group)] - cross.T @ errors[:, group]
                     errors[:, group] -= solved @ np.linalg.solve(system, right)
             scores[held] = self.targets[held] - errors
         return scores.T
 
-    def _correction(self, inverse: "Inverse", rows: Array, weights: Array, alpha: float) -> Array:
+    def _correction(self, inverse: Inverse, rows: Array, weights: Array, alpha: float) -> Array:
         own, shared = weights[rows], self.shared[rows]
         return inverse.block(rows, rows) + np.diag(own * shared / (alpha * (shared - own)))
 
-    def _invert(self, alpha: float) -> tuple["Inverse", Array]:
+    def _invert(self, alpha: float) -> tuple[Inverse, Array]:
         """H and H y. The solution is noted on the way, since it then costs next to nothing."""
         inverse = Inverse(self.kernel.matrix, alpha / self.shared)
         dual, targets = inverse.times(self.targets), self.targets.astype(float)
@@ -135,92 +144,94 @@ class _DualSolver(_RidgeSolver):
         return inverse, dual
 
 
-class Inverse:
-    """H = B - B 1 1^T B / (1^T B 1), where B is the inverse of ``kernel + diag(ridges)``.
+class _NormalEquations(_RidgeSolver):
+    """The normal equations in z = (x - mean, 1), for many more rows than features.
 
-    LAPACK gives one triangle T of B; with its diagonal halved, B = T + T^T.
+    A fold's sums do not depend on alpha, so they are kept while there is room.
     """
-
-    def __init__(self, kernel: Array, ridges: Array) -> None:
-        # float32 is twice as fast, and good to about 1e-7 times the condition number.
-        single = len(kernel) > 500 and np.linalg.norm(kernel) < 3e4 * ridges.min()
-        system: Array = kernel.astype(np.float32 if single else np.float64).T
-        np.einsum("ii->i", system)[:] += ridges
-        potrf, potri = linalg.get_lapack_funcs(("potrf", "potri"), (system,))
-        factor, failed = potrf(system, lower=True, overwrite_a=True)
-        if failed:
-            raise ValueError("the kernel is not positive definite at this alpha; raise alpha")
-        self.triangle = potri(factor, lower=True, overwrite_c=True)[0].T
-        np.einsum("ii->i", self.triangle)[:] /= 2
-        ones = np.ones(len(kernel), system.dtype)
-        self.sums = self.triangle @ ones + ones @ self.triangle
-        self.bias_weights = self.sums / self.sums.sum()
-
-    def times(self, matrix: Array) -> Array:
-        matrix = matrix.astype(self.triangle.dtype)
-        product = self.triangle @ matrix + self.triangle.T @ matrix
-        return product - np.outer(self.sums, self.bias_weights @ matrix)
-
-    def block(self, rows: Array, columns: Array) -> Array:
-        upper = self.triangle[np.ix_(rows, columns)]
-        lower = upper if rows is columns else self.triangle[np.ix_(columns, rows)]
-        return upper + lower.T - np.outer(self.sums[rows], self.bias_weights[columns])
-
-
-class _PrimalSolver(_RidgeSolver):
-    """The normal equations in z = (x - mean, 1), for many more rows than features."""
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
-        count = len(training.vectors)
-        self.mean = training.vectors.combine(np.full((1, count), 1 / count), training.threads)[0]
-        self.moments = self._moments(self.shared)
-        self.sums = self._sums(np.arange(count))
-        self.scatter = self.moments[:-1, :-1]
-        variance = np.trace(self.scatter) / (self.shared.sum() or 1)
-        self.spread = typical_spread(variance, training)
+        count, width = training.vectors.shape
+        self.mean = training.mean_row()
+        self.parts = (
+            [np.arange(count)] if training.folds is None else list(training.held_out_rows())
+        )
+        self.room = training.memory_limit / (8 * width**2) - 5  # in matrices
+        self.kept: dict[tuple[int | None, type], tuple[Array, Array]] = {}
+        offsets = (training.vectors.exact(rows) - self.mean for rows in spans(count, 16 * width))
+        self.trace = self.shared @ np.concatenate([np.einsum("ij,ij->i", x, x) for x in offsets])
+        self.spread = typical_spread(self.trace / (self.shared.sum() or 1), training)
+
+    def scatter(self) -> Array:
+        return self._sums(None, self._precision(self.spread))[0][:-1, :-1]
 
     def solve(self, value: float) -> Solution:
-        models = self._models(value, np.arange(0))
+        models = self._models(value, None)
         return Solution(models[:, -1] - models[:, :-1] @ self.mean, weights=models[:, :-1])
 
     def score_folds(self, value: float) -> Array:
-        scores = np.empty_like(self.training.signed_weights)
-        for held in self.training.held_out_rows():
-            models = self._models(value, held)
-            for rows, block in self._blocks(held):
+        scores, dtype = np.empty_like(self.training.signed_weights), self._precision(value)
+        for fold, held in enumerate(self.parts):
+            models: Array = self._models(value, fold).astype(dtype)
+            for rows, block in self._blocks(held, dtype):
                 scores[:, rows] = models @ block.T
         return scores
 
-    def _models(self, alpha: float, held: Array) -> Array:
-        kept = np.ones(len(self.shared))
-        kept[held] = 0
-        system = self.moments + self._moments(self.shared * (kept - 1))
+    def _precision(self, alpha: float) -> type:
+        return self.training.vectors.dtype if self.trace < SINGLE_CONDITION * alpha else np.float64
+
+    def _models(self, alpha: float, fold: int | None) -> Array:
+        dtype, kept = self._precision(alpha), np.ones(len(self.shared))
+        system, models = (whole.copy() for whole in self._sums(None, dtype))
+        if fold is not None:
+            moments, products = self._sums(fold, dtype)
+            system -= moments
+            models -= products
+            kept[self.parts[fold]] = 0
         np.einsum("ii->i", system)[:-1] += alpha
-        models = self.sums - self._sums(held)
         for group, weights in self.groups:
             if (weights * kept).any():
-                own = system + self._moments((weights - self.shared) * kept)
-                models[group] = np.linalg.solve(own, models[group].T).T
+                own = self._add_moments((weights - self.shared) * kept, system.copy(), dtype)
+                models[group] = solve_definite(own, models[group].T).T
             else:
                 models[group] = -np.eye(1, len(system), len(system) - 1)
         return models
 
-    def _blocks(self, rows: Array) -> Iterator[tuple[Array, Array]]:
-        for span in spans(len(rows), 4 * len(self.mean)):
-            block = np.ones((len(rows[span]), len(self.mean) + 1))
-            np.subtract(self.training.vectors.exact(rows[span]), self.mean, out=block[:, :-1])
-            yield rows[span], block
+    def _sums(self, part: int | None, dtype: type) -> tuple[Array, Array]:
+        """Over one part or all: z z^T under the shared weights, and z under each problem's."""
+        if (part, dtype) in self.kept:
+            return self.kept[part, dtype]
+        signed, size = self.training.signed_weights, len(self.mean) + 1
+        moments, products = np.zeros((size, size)), np.zeros((len(signed), size))
+        if part is None:
+            for own_moments, own_products in (self._sums(p, dtype) for p in range(len(self.parts))):
+                moments += own_moments
+                products += own_products
+        else:
+            for rows, block in self._blocks(self.parts[part], dtype):
+                products += signed[:, rows] @ block
+                moments += _weighted_moments(block, self.shared[rows])
+        if part is None or len(self.kept) < self.room:
+            self.kept[part, dtype] = moments, products
+        return moments, products
 
-    def _moments(self, weights: Array) -> Array:
-        """The weighted sum of z z^T, by symmetric products."""
-        total = np.zeros((len(self.mean) + 1,) * 2)
+    def _add_moments(self, weights: Array, total: Array, dtype: type) -> Array:
         for sign in np.unique(np.sign(weights[weights != 0])):
-            for rows, block in self._blocks(np.flatnonzero(sign * weights > 0)):
-                block *= np.sqrt(sign * weights[rows, None])
-                total += sign * (block.T @ block)
+            for rows, block in self._blocks(np.flatnonzero(sign * weights > 0), dtype):
+                total += sign * _weighted_moments(block, sign * weights[rows])
         return total
 
-    def _sums(self, rows: Array) -> Array:
-        signed = self.training.signed_weights
-        return np.sum([signed[:, part] @ block for part, block in self._blocks(rows)], axis=0)
+    def _blocks(self, rows: Array, dtype: type) -> Iterator[tuple[Array, Array]]:
+        for first in range(0, len(rows), _BLOCK_ROWS):
+            part = rows[first : first + _BLOCK_ROWS]
+            block: Array = np.ones((len(part), len(self.mean) + 1), dtype)
+            np.subtract(self.training.vectors.exact(part), self.mean, block[:, :-1], dtype=dtype)
+            yield part, block
+
+
+def _weighted_moments(block: Array, weights: Array) -> Array:
+    """The sum of ``weight z z^T`` over rows, by a symmetric product. It may overwrite ``block``."""
+    if (weights != 1).any():
+        block *= np.sqrt(weights, dtype=block.dtype)[:, None]
+    return block.T @ block

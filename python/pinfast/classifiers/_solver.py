@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from pinfast.arrays import Array
+from pinfast.arrays import Array, row_maxima
 from pinfast.folds import splits
 from pinfast.labels import Labels
 from pinfast.metrics import average_precision
@@ -40,22 +40,31 @@ class Training:
     @cached_property
     def signed_weights(self) -> Array:
         """Problems x rows: the weight, negated for a negative."""
-        signed = np.where(self.labels.indicator == 1, self.weights, -self.weights).T
-        return np.ascontiguousarray(signed[1:] if self.mirrored else signed)
+        problems = slice(int(self.mirrored), None)
+        signs = (self.labels.indicator[:, problems] == 1) * np.float32(2) - 1
+        return np.ascontiguousarray((signs * self.weights[:, problems]).T)
 
     def per_class(self, values: Array) -> Array:
         """Scores or coefficients with a row for each class, from those for each problem."""
         return np.concatenate([-values, values]) if self.mirrored else values
 
     def held_out_rows(self) -> Iterator[Array]:
+        return iter(self._fold_rows)
+
+    @cached_property
+    def _fold_rows(self) -> list[Array]:
         assert self.folds is not None
-        return (rows for _, rows in splits(self.folds))
+        return [rows for _, rows in splits(self.folds)]
 
     def without(self, rows: Array) -> Array:
         """`signed_weights` with some rows left out."""
         signed = self.signed_weights.copy()
         signed[:, rows] = 0
         return signed
+
+    def mean_row(self) -> Array:
+        count = len(self.vectors)
+        return self.vectors.combine(np.full((1, count), 1 / count), self.threads)[0]
 
     def kernel_matrix(self) -> Array:
         """A new matrix of dot products, of 1 + cosL1 / 2, or of the caller's kernel."""
@@ -103,7 +112,7 @@ class CentredKernel:
         return Solution(biases - dual @ self.means, dual=dual)
 
 
-def typical_spread(squared_distances: Array, training: Training) -> float:
+def typical_spread(squared_distances: Array | float, training: Training) -> float:
     """The unit of regularisation that makes a grid suit features and weights of any size."""
     spread = float(np.mean(squared_distances * training.weights.mean(axis=1)))
     return spread if spread > 0 else 1.0
@@ -181,8 +190,9 @@ def _merit(scores: Array, training: Training) -> float:
     if labels.indices is None:
         known = np.where(weights > 0, labels.indicator, np.nan)
         return float(np.nan_to_num(average_precision(known, scores, "non-interpolated")).mean())
-    own = labels.indicator == 1
-    margins = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
+    own, others = (np.arange(len(scores)), labels.indices), scores.copy()
+    others[own] = -np.inf
+    margins = scores[own] - row_maxima(others)[1]
     width = 0.2 * np.abs(margins).mean() + 1e-30
     return float(np.average(1 + np.tanh(margins / width), weights=weights[own]) / 2)
 

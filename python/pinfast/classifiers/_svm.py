@@ -7,13 +7,22 @@ import numpy as np
 from pinfast import _core
 from pinfast.arrays import Array
 from pinfast.classifiers._base import Classifier
-from pinfast.classifiers._solver import CentredKernel, Solution, Solver, Training, warn_unless
+from pinfast.classifiers._primal import PrimalSolver
+from pinfast.classifiers._solver import (
+    CentredKernel,
+    Solution,
+    Solver,
+    Training,
+    typical_spread,
+    warn_unless,
+)
 from pinfast.classifiers._streaming import StreamingSolver
 from pinfast.labels import ClassWeight
 from pinfast.registry import saveable
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 LOSSES = ("hinge", "squared_hinge")
+_COSTS = 4.0 ** np.arange(-4, 10)  # to choose from, times the spread
 
 
 @saveable
@@ -60,18 +69,44 @@ class SVM(Classifier):
         self.n_jobs = n_jobs
 
     def uses_gram(self, n_rows: int, n_features: int) -> bool:
-        tall = n_rows > max(2000, 4 * n_features)
+        tall = n_rows > max(min(2000, 100 * n_features), 4 * n_features)
         fits = self._bytes_per_pair * n_rows**2 <= self.memory_limit
         return self.kernel != "linear" or (fits and not tall)
 
     def _solver(self, training: Training) -> Solver:
         if self.loss not in LOSSES:
             raise ValueError(f"loss must be one of {LOSSES}, not {self.loss!r}")
-        if self.uses_gram(*training.vectors.shape):
+        count, width = training.vectors.shape
+        if self.uses_gram(count, width):
             return _DualSolver(training, self.loss)
+        # Newton's steps grow with the width squared, and classes do not share them as they share
+        # a pass of streaming.
+        narrow = width <= min(count / 4, max(64, 256 / len(training.signed_weights)))
+        if narrow and 4 * count * width <= self.memory_limit:
+            return _NewtonSolver(training, self.loss)
         return StreamingSolver(
             training, self.loss, lambda sample: _DualSolver(sample, self.loss), self.random_state
         )
+
+
+class _NewtonSolver(PrimalSolver):
+    """For many rows of few features. Its steps hardly grow in number with the cost."""
+
+    def __init__(self, training: Training, loss: str) -> None:
+        super().__init__(training, on_kernel=False)
+        self.loss = loss
+
+    def choose(self) -> float:
+        spread = typical_spread(np.einsum("ji,ji->i", self.features, self.features), self.training)
+        return self.climb(_COSTS / spread, start=4)
+
+    def minimise(self, signed_weights: Array, values: Array, start: Array, final: bool) -> Array:
+        costs, tolerance = values[:, None] * signed_weights, 1e-6 if final else 1e-3
+        converged = _core.classifiers.solve_primal_svms(
+            self.features, costs, start, self.loss, tolerance, self.training.threads
+        )
+        warn_unless(converged | (not final))
+        return start
 
 
 class _DualSolver(Solver):
@@ -86,7 +121,7 @@ class _DualSolver(Solver):
         self.starts: dict[int, Array] = {}
 
     def choose(self) -> float:
-        return self.climb(4.0 ** np.arange(-4, 10) / self.spread, start=4)
+        return self.climb(_COSTS / self.spread, start=4)
 
     def solve(self, value: float) -> Solution:
         dual = np.zeros(self.training.signed_weights.shape)
