@@ -35,7 +35,18 @@ using Filters = std::array<std::array<float, kGaborSide * kGaborSide>, 2 * kOrie
 
 // out[i] = the sum over k of taps[k] * in[i + k * stride]
 void correlate(const float* in, Index stride, std::span<const float> taps, float* out, Index size) {
-  for (Index i = 0; i < size; i += simd::kLanes) {
+  constexpr int kChains = 4;  // each sum waits for its own last addition
+  Index i = 0;
+  for (; i + kChains * simd::kLanes <= size; i += kChains * simd::kLanes) {
+    simd::Floats sums[kChains] = {};
+    for (Index k = 0; k < std::ssize(taps); ++k) {
+      const float* from = in + i + k * stride;
+      simd::unroll<kChains>(
+          [&](auto c) { sums[c] += taps[k] * simd::load(from + c * simd::kLanes); });
+    }
+    simd::unroll<kChains>([&](auto c) { simd::store(out + i + c * simd::kLanes, sums[c]); });
+  }
+  for (; i < size; i += simd::kLanes) {
     simd::Floats sum{};
     for (Index k = 0; k < std::ssize(taps); ++k) {
       sum += taps[k] * simd::load_first(in + i + k * stride, size - i);

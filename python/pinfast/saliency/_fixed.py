@@ -48,7 +48,8 @@ class CenteredGaussian(Saliency):
         self.reduce = reduce
 
     def _draw(self, sample: Sample, picture: Picture, size: Shape) -> Array:
-        return from_boxes([[0, 0, size[1], size[0]]], size, self.scale)
+        whole = np.array([[0, 0, size[1], size[0]]], np.float32)
+        return _core.saliency.draw_boxes(whole, self.scale, *size)
 
     def _check_state(self) -> None:
         super()._check_state()

@@ -1,18 +1,19 @@
 """Maps made of Gaussians of peak 1 around fixations or boxes, each a product of two profiles."""
 
+import functools
 import math
 import numbers
+import operator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pinfast import _core
 from pinfast.arrays import Array, weight_array
 from pinfast.images import Shape
 from pinfast.saliency._weights import checked_boxes, checked_shape, rows_of
 
 _POINTS_AT_ONCE = 4096
-# Profiles level off here, so that the product of two is not a slow, denormal float32.
-_LOWEST_EXPONENT = -30
 
 
 def from_fixations(
@@ -43,12 +44,18 @@ def from_fixations(
         weights = weight_array(np.ravel(durations), "durations", len(points))
     counts = ((points >= 0) & (points < (width + 0.5, height + 0.5))).all(axis=1) & (weights > 0)
     points, weights = points[counts], weights[counts]
-    total = np.full((height, width), len(points) == 0, np.float32)
-    for first in range(0, len(points), _POINTS_AT_ONCE):
-        block = slice(first, first + _POINTS_AT_ONCE)
-        down = profiles(height, points[block, 1], sigma * height) * weights[block, None]
-        total += down.T @ profiles(width, points[block, 0], sigma * height)
-    return total
+    if not len(points):
+        return np.ones((height, width), np.float32)
+
+    def drawn(block: slice) -> Array:
+        down = _core.saliency.gaussian_profiles(points[block, 1], sigma * height, height)
+        across = _core.saliency.gaussian_profiles(points[block, 0], sigma * height, width)
+        return (down.T * weights[block]) @ across
+
+    blocks = (
+        slice(first, first + _POINTS_AT_ONCE) for first in range(0, len(points), _POINTS_AT_ONCE)
+    )
+    return functools.reduce(operator.iadd, map(drawn, blocks))
 
 
 def from_boxes(boxes: ArrayLike, shape: Shape, scale: float = 0.5) -> Array:
@@ -69,19 +76,7 @@ def from_boxes(boxes: ArrayLike, shape: Shape, scale: float = 0.5) -> Array:
     """
     height, width = checked_shape(shape)
     check_share(scale, "scale")
-    corners = checked_boxes(boxes)
-    corners = corners[(corners[:, 2:] > corners[:, :2]).all(axis=1)]
-    highest = np.full((height, width), len(corners) == 0, np.float32)
-    for x0, y0, x1, y1 in corners:
-        down = profiles(height, (y0 + y1) / 2, scale * (y1 - y0))
-        np.maximum(highest, down.T * profiles(width, (x0 + x1) / 2, scale * (x1 - x0)), out=highest)
-    return highest
-
-
-def profiles(size: int, centers: ArrayLike, sigma: float) -> Array:
-    """One row for each centre: the Gaussian at the middles of ``size`` pixels."""
-    distances = (np.arange(size) + 0.5 - np.reshape(centers, (-1, 1))) / sigma
-    return np.exp(np.maximum(-0.5 * distances**2, _LOWEST_EXPONENT).astype(np.float32))
+    return _core.saliency.draw_boxes(checked_boxes(boxes), scale, height, width)
 
 
 def check_share(value: object, name: str) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, real_matrix, weight_array
+from pinfast.arrays import Array, finite_extremes, real_matrix, weight_array
 from pinfast.images import Shape
 
 Reduce = Literal["mean", "max", "center"]
@@ -45,7 +45,7 @@ def reduce_map(saliency_map: Array, boxes: Array, reduce: Reduce, shape: Shape) 
         planes = np.moveaxis(saliency_map, 2, 0)
         return np.stack([reduce_map(plane, boxes, reduce, shape) for plane in planes], axis=1)
     weights = _core.saliency.patch_weights(saliency_map, boxes, *shape, reduce)
-    return weights if weights.max(initial=0) > 0 else np.ones_like(weights)
+    return weights if finite_extremes(weights, "the weights")[1] > 0 else np.ones_like(weights)
 
 
 def checked_map(values: ArrayLike, name: str) -> Array:
@@ -57,7 +57,8 @@ def checked_map(values: ArrayLike, name: str) -> Array:
 
 def checked_boxes(boxes: ArrayLike) -> Array:
     corners = rows_of(boxes, "boxes", 4)
-    if (corners[:, 2] < corners[:, 0]).any() or (corners[:, 3] < corners[:, 1]).any():
+    x0, y0, x1, y1 = corners.T
+    if np.count_nonzero(x1 < x0) or np.count_nonzero(y1 < y0):
         raise ValueError("boxes must be rows of (x0, y0, x1, y1) with x0 <= x1 and y0 <= y1")
     return corners
 
