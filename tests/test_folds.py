@@ -52,3 +52,10 @@ def test_the_seed_decides():
 def test_bad_arguments(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("n", "n_classes", "n_folds"), [(3, 2, 5), (101, 7, 4), (300, 90, 5)])
+def test_no_groups_are_groups_of_one(rng, n, n_classes, n_folds):
+    y = rng.integers(0, n_classes, n)
+    alone = assign_folds(y, n_folds, np.arange(n), random_state=0)
+    np.testing.assert_array_equal(assign_folds(y, n_folds, random_state=0), alone)

@@ -43,6 +43,11 @@ def assign_folds(
     if n_groups < 2:
         raise ValueError("holding rows out needs at least 2 rows in different groups")
     group_of = check_random_state(random_state).permutation(n_groups)[group_of]
+    n_folds = min(n_folds, n_groups)
+    if groups is None and labels.indices is not None:
+        # What the dealing below comes to for single rows: once around the folds after another.
+        class_sizes = np.bincount(labels.indices)[labels.indices]
+        return np.argsort(np.lexsort((group_of, labels.indices, class_sizes))) % n_folds
 
     if labels.indices is None:
         rows, classes = np.nonzero(labels.indicator == 1)
@@ -52,7 +57,7 @@ def assign_folds(
     counts = sparse.csr_array((np.ones(len(rows), np.intp), (classes, group_of[rows])), shape)
     sizes = np.bincount(group_of)
     fold_of = np.full(n_groups, -1)
-    totals = np.zeros(min(n_folds, n_groups))
+    totals = np.zeros(n_folds)
 
     def deal(members: Array, amounts: Array) -> None:
         """Place the members that have no fold yet, largest first, where the amount is least."""

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pinfast.arrays import Array, real_array, real_matrix
+from pinfast.arrays import Array, finite_extremes, real_array, real_matrix, row_maxima
 from pinfast.labels import distinct_values, read_labels
 
 __all__ = [
@@ -140,16 +140,20 @@ def reliability_curve(
     """
     if not isinstance(n_bins, numbers.Integral) or not 1 <= n_bins <= MAX_BINS:
         raise ValueError(f"n_bins must be an integer from 1 to {MAX_BINS:,}, not {n_bins!r}")
-    probabilities = real_matrix(probabilities, "probabilities", dtype=np.float64)
+    probabilities = real_matrix(
+        probabilities, "probabilities", dtype=np.float64, check_finite=False
+    )
+    low, high = finite_extremes(probabilities, "probabilities")
     labels = read_labels(y, classes)
     _check_columns(labels.indicator, probabilities, "probabilities")
-    if probabilities.min() < 0 or probabilities.max() > 1:
+    if low < 0 or high > 1:
         raise ValueError("probabilities must lie in [0, 1]; fusion.ScoreCalibrator converts scores")
     if labels.multilabel:
         known = ~np.isnan(labels.indicator)
         claimed, true = probabilities[known], labels.indicator[known] > 0
     else:
-        claimed, true = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels.indices
+        best, claimed = row_maxima(probabilities)
+        true = best == labels.indices
     bins = np.minimum((claimed * n_bins).astype(np.intp), n_bins - 1)
     occupied, size = np.unique(bins, return_counts=True)
     return Reliability(

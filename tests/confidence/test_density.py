@@ -136,7 +136,7 @@ def test_strangers_get_small_p_values_after_saving(rng, tmp_path, method):
     [
         ({"method": "kde"}, TRAINING, "method must be one of"),
         ({"metric": "l2"}, TRAINING, "metric must be"),
-        ({"k": 0}, TRAINING, "k == 0"),
+        ({"k": 0}, TRAINING, "k must be a whole number"),
         ({"beta": np.nan}, TRAINING, "beta must lie"),
         ({"nu": 2}, TRAINING, "nu must lie"),
         ({"metric": "precomputed"}, TRAINING, "square"),

@@ -169,3 +169,19 @@ def test_bad_input_is_named(options, scores, y, message):
 def test_needs_a_fit():
     with pytest.raises(NotFittedError):
         InductiveConformal().predict_set(F)
+
+
+@pytest.mark.filterwarnings("ignore:alpha=")
+@pytest.mark.parametrize("reference", ["pooled", "class"])
+@pytest.mark.parametrize("score", ["lac", "aps", "raps"])
+def test_sets_are_the_p_values_above_alpha(rng, score, reference):
+    votes = rng.multinomial(10, np.full(6, 1 / 6), 99) / 10  # full of ties
+    y = rng.integers(0, 5, 99)
+    model = InductiveConformal(score, reference, keep_unseen=False).fit(votes, y, range(6))
+    p = model.p_values(votes)
+    for alpha in [1e-3, *np.unique(p[p < 1]), 0.999]:
+        np.testing.assert_array_equal(model.predict_set(votes, alpha), p > alpha)
+    # Each calibration example ties with itself, so the strangest has a count of 1 plus its ties.
+    own = p[np.arange(99), y]
+    if reference == "pooled":
+        np.testing.assert_allclose(own, (1 + (own[:, None] >= own).sum(axis=1)) / 100)

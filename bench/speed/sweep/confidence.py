@@ -41,8 +41,9 @@ def mapie(classifier, X, y, score="lac"):
 
 def crepes(probabilities, y):
     from crepes import ConformalClassifier
+    from crepes.extras import hinge
 
-    return ConformalClassifier().fit(1 - probabilities[np.arange(len(y)), y])
+    return ConformalClassifier().fit(hinge(probabilities, np.unique(y), y))
 
 
 def libsvm_duals(gram, y, C):
@@ -217,4 +218,4 @@ def machines(rows, features, classes):
     yield Race(
         "NonconformitySelection.fit", partial(model.fit, X, y), {"LIBSVM": at_every_cost}, 100
     )
-    yield Race("NonconformitySelection.predict", partial(model.predict, X))
+    yield Race("NonconformitySelection.predict", partial(model.predict, X), growth=100)

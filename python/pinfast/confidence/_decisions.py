@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pinfast.arrays import Array, real_matrix
+from pinfast.arrays import Array, finite_extremes, real_matrix, row_maxima
 
 # Absorbs the rounding in an alpha such as 1 - 0.9. Distinct p-values lie much further apart.
 _SLACK = 1e-12
@@ -15,7 +15,7 @@ _SLACK = 1e-12
 
 def prediction_sets(p_values: ArrayLike, alpha: float = 0.1) -> Array:
     """The labels whose p-value exceeds ``alpha``, as a boolean matrix of examples by classes."""
-    return _read_p_values(p_values) > _read_alpha(alpha) + _SLACK
+    return _read_p_values(p_values) > level_of(alpha)
 
 
 def confidence_and_credibility(p_values: ArrayLike) -> tuple[Array, Array]:
@@ -32,8 +32,10 @@ def confidence_and_credibility(p_values: ArrayLike) -> tuple[Array, Array]:
     credibility : ndarray of shape (n_examples,)
         The largest p-value. A small one says that the example resembles no class.
     """
-    ordered = np.sort(np.pad(_read_p_values(p_values), ((0, 0), (1, 0))), axis=1)
-    return 1 - ordered[:, -2], ordered[:, -1].copy()
+    others = _read_p_values(p_values).copy()
+    best, credibility = row_maxima(others)
+    others[np.arange(len(others)), best] = 0
+    return 1 - row_maxima(others)[1], credibility
 
 
 def reject_examples(p_values: ArrayLike, fraction: float) -> Array:
@@ -48,16 +50,21 @@ def reject_examples(p_values: ArrayLike, fraction: float) -> Array:
     """
     if not isinstance(fraction, numbers.Real) or not 0 <= float(fraction) <= 1:
         raise ValueError(f"fraction must lie in [0, 1], not {fraction!r}")
-    credibility = _read_p_values(p_values).max(axis=1)
+    _, credibility = row_maxima(_read_p_values(p_values))
     count = math.floor((fraction + _SLACK) * len(credibility))
-    rejected = np.zeros(len(credibility), bool)
-    rejected[np.argsort(credibility, kind="stable")[:count]] = True
+    if not count:
+        return np.zeros(len(credibility), bool)
+    last = np.partition(credibility, count - 1)[count - 1]
+    rejected = credibility <= last
+    rejected[
+        np.flatnonzero(credibility == last)[count - np.count_nonzero(credibility < last) :]
+    ] = False
     return rejected
 
 
 def examples_needed(alpha: float) -> int:
     """The fewest calibration examples that let a p-value fall to ``alpha``."""
-    return math.ceil(1 / (_read_alpha(alpha) + _SLACK)) - 1
+    return math.ceil(1 / level_of(alpha)) - 1
 
 
 def too_few_for(alpha: float, sizes: Array, classes: Array, examples: str) -> Array:
@@ -76,14 +83,16 @@ def warn_of_kept(labels: Array, need: str) -> None:
         warnings.warn(f"{need}, so every set keeps {shown}{rest}", UserWarning, stacklevel=4)
 
 
-def _read_alpha(alpha: float) -> float:
+def level_of(alpha: float) -> float:
+    """What a p-value must exceed for its label to be kept."""
     if not isinstance(alpha, numbers.Real) or not 0 < float(alpha) < 1:
         raise ValueError(f"alpha is the error rate allowed and must lie in (0, 1), not {alpha!r}")
-    return float(alpha)
+    return float(alpha) + _SLACK
 
 
 def _read_p_values(p_values: ArrayLike) -> Array:
-    p = real_matrix(p_values, "p_values", dtype=np.float64)
-    if p.shape[1] == 0 or ((p < 0) | (p > 1)).any():
+    p = real_matrix(p_values, "p_values", dtype=np.float64, check_finite=False)
+    low, high = finite_extremes(p, "p_values")
+    if p.shape[1] == 0 or low < 0 or high > 1:
         raise ValueError("p_values must have a column for each class and lie in [0, 1]")
     return p

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast.arrays import Array, feature_matrix, finite_extremes, real_matrix, whole_number
 from pinfast.confidence._ranks import p_values
 from pinfast.labels import distinct_values
 from pinfast.pairwise import cos_l1
@@ -165,7 +165,7 @@ class DensityConfidence(BaseEstimator):
             raise ValueError(f"method must be one of {_METHODS}, not {self.method!r}")
         if self.metric not in ("cos_l1", "precomputed"):
             raise ValueError(f'metric must be "cos_l1" or "precomputed", not {self.metric!r}')
-        check_scalar(self.k, "k", numbers.Integral, min_val=1)
+        whole_number(self.k, "k")
         limits = {"beta": 1e30, "nu": 1} | ({} if self.radius is None else {"radius": 1e30})
         for name, most in limits.items():
             value = getattr(self, name)
@@ -179,16 +179,15 @@ class DensityConfidence(BaseEstimator):
             self._reduce(np.zeros((0, self.n_features_in_), np.float32), self.references_)
 
     def _read(self, X: ArrayLike, reset: bool) -> Array:
-        fewest = 2 if reset else 0
-        rows = validate_data(
-            self, X, reset=reset, dtype=np.float32, order="C", ensure_min_samples=fewest
-        )
+        matrix = feature_matrix(self, X, reset, fewest_rows=2 if reset else 0)
+        rows = real_matrix(matrix, "X", check_finite=False)
+        low, high = finite_extremes(rows, "X")
         if self.metric == "precomputed":
-            if rows.min(initial=0) < -1e-5:
+            if low < -1e-5:
                 raise ValueError("Negative values in data X: give distances, as in -cos_l1(...)")
             if reset and len(rows) != rows.shape[1]:
                 raise ValueError(f"X must be a square matrix of distances, not shape {rows.shape}")
-            if self.method in ("parzen", "one_class_svm") and rows.max(initial=0) > 2 + 1e-5:
+            if self.method in ("parzen", "one_class_svm") and high > 2 + 1e-5:
                 raise ValueError(f"{self.method} needs the distances in X to be at most 2")
         return rows
 

@@ -10,15 +10,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast.arrays import Array, real_array
+from pinfast.arrays import Array, finite_extremes, real_array
 from pinfast.confidence._decisions import (
     examples_needed,
+    level_of,
     prediction_sets,
     too_few_for,
     warn_of_kept,
 )
 from pinfast.confidence._ranks import Ranking
-from pinfast.labels import Labels, read_labels
+from pinfast.labels import read_labels
 from pinfast.registry import saveable
 
 PROBABILITY_SCORES = ("lac", "aps", "raps")
@@ -109,12 +110,11 @@ class InductiveConformal(BaseEstimator):
         """
         labels = read_labels(y, classes)
         self._check_parameters(labels.multilabel)
-        values = real_array(scores, "scores", np.float64)
+        values, are_probabilities = _checked(scores)
         if values.shape[:1] != (len(labels),):
             raise ValueError(f"scores has shape {values.shape}, but y has {len(labels)} examples")
         self.classes_, self.multilabel_ = labels.classes, labels.multilabel
-        self.class_counts_ = (labels.indicator == 1).sum(axis=0)
-        fitting_score = "lac" if _are_probabilities(values) else "margin"
+        fitting_score = "lac" if are_probabilities else "margin"
         fitting_reference = "class" if labels.multilabel else "pooled"
         self.score_ = fitting_score if self.score == "auto" else self.score
         self.reference_ = fitting_reference if self.reference == "auto" else self.reference
@@ -122,12 +122,12 @@ class InductiveConformal(BaseEstimator):
         if self.smoothing:
             self.seed_ = int(check_random_state(self.random_state).randint(2**31))
 
-        strangeness, _ = self._strangeness(values, stream=0)
-        self.ranking_ = self._rank(strangeness, labels)
-        self.absence_ranking_ = None
-        if labels.multilabel and self.reference_ == "class":
-            negatives = _by_column(self._of_absence(strangeness), labels.indicator == 0)
-            self.absence_ranking_ = Ranking(negatives)
+        self.absence_ranking_: Ranking | None = None
+        if labels.indices is None:
+            self._rank_indicator(self._strangeness(values, stream=0)[0], labels.indicator)
+        else:
+            own, _ = self._strangeness(values, stream=0, only=labels.indices)
+            self._rank_labels(own.ravel(), labels.indices)
         return self
 
     def p_values(self, scores: ArrayLike) -> Array:
@@ -150,11 +150,15 @@ class InductiveConformal(BaseEstimator):
         A set may be empty. A label with too few calibration examples for ``alpha`` stays in every
         set, with a warning.
         """
-        sets = prediction_sets(self.p_values(scores), alpha)
+        check_is_fitted(self, "ranking_")
+        if self.seed_ is None:
+            sets = self._strangeness(scores)[0] <= self.ranking_.limits(level_of(alpha))
+        else:
+            sets = prediction_sets(self.p_values(scores), alpha)
         examples = "calibration examples" + " of each class" * (self.reference_ == "class")
-        sets |= too_few_for(alpha, self.ranking_.sizes, self.classes_, examples)
+        sets[:, too_few_for(alpha, self.ranking_.sizes, self.classes_, examples)] = True
         if self.keep_unseen and self.reference_ != "class":
-            sets |= self._unseen(alpha)
+            sets[:, self._unseen(alpha)] = True
         return sets
 
     def _unseen(self, alpha: float) -> Array:
@@ -180,8 +184,8 @@ class InductiveConformal(BaseEstimator):
                 raise ValueError("the calibration does not match the classes")
 
     def _read_scores(self, scores: ArrayLike) -> Array:
-        values, count = real_array(scores, "scores", np.float64), len(self.classes_)
-        if self.score in PROBABILITY_SCORES and not _are_probabilities(values):
+        (values, are_probabilities), count = _checked(scores), len(self.classes_)
+        if self.score in PROBABILITY_SCORES and not are_probabilities:
             raise ValueError(f'score={self.score!r} needs probabilities; else use score="margin"')
         if values.ndim == 1:
             values = values[:, None]
@@ -194,18 +198,24 @@ class InductiveConformal(BaseEstimator):
             )
         return values
 
-    def _strangeness(self, scores: ArrayLike, stream: int = 1) -> tuple[Array, Array | None]:
-        """The strangeness of every label, and the random numbers that smooth its p-value."""
+    def _strangeness(
+        self, scores: ArrayLike, stream: int = 1, only: Array | None = None
+    ) -> tuple[Array, Array | None]:
+        """The strangeness of every label, and the random numbers that smooth its p-value.
+
+        ``only`` names a column for each row, and the result then has just that one.
+        """
         values = self._read_scores(scores)
+        asked = values if only is None else values[np.arange(len(values)), only, None]
         own_part, uniform = 0.0, None
         if self.seed_ is not None:
             # The scores join the seed, or examples sent one by one would all get the same numbers.
             random = np.random.default_rng([self.seed_, stream, zlib.crc32(values.data)])
-            own_part, uniform = random.random((2, len(values), 1)).repeat(values.shape[1], axis=2)
+            own_part, uniform = random.random((2, len(values), 1)).repeat(asked.shape[1], axis=2)
         if self.score_ in ("margin", "lac"):
-            return -values, uniform  # LAC's 1 - p has the same order, but rounds small p together
-        mass, count = _likelier_labels(values)
-        strangeness = mass + own_part * values
+            return -asked, uniform  # LAC's 1 - p has the same order, but rounds small p together
+        mass, count = _likelier_labels(values, asked)
+        strangeness = mass + own_part * asked
         if self.score_ == "raps":
             strangeness += self.raps_penalty * np.maximum(0, count + 1 - self.raps_rank)
         return strangeness, uniform
@@ -214,36 +224,59 @@ class InductiveConformal(BaseEstimator):
         """The strangeness of "no" from that of "yes": -f becomes f, and -p becomes -(1 - p)."""
         return -strangeness if self.score_ == "margin" else -1 - strangeness
 
-    def _rank(self, strangeness: Array, labels: Labels) -> Ranking:
-        positive = labels.indicator == 1
+    def _rank_labels(self, own: Array, indices: Array) -> None:
+        self.class_counts_ = np.bincount(indices, minlength=len(self.classes_))
         if self.reference_ == "class":
-            return Ranking(_by_column(strangeness, positive))
-        if not labels.multilabel:
-            return Ranking([strangeness[positive]])
-        if self.reference_ == "pooled":
+            ends = self.class_counts_.cumsum()
+            self.ranking_ = Ranking(np.split(own[np.argsort(indices)], ends[:-1]))
+        else:
+            self.ranking_ = Ranking([own])
+
+    def _rank_indicator(self, strangeness: Array, indicator: Array) -> None:
+        positive = indicator == 1
+        self.class_counts_ = positive.sum(axis=0)
+        if self.reference_ == "class":
+            self.ranking_ = Ranking(_by_column(strangeness, positive))
+            self.absence_ranking_ = Ranking(
+                _by_column(self._of_absence(strangeness), indicator == 0)
+            )
+        elif self.reference_ == "pooled":
             signed = np.where(positive, strangeness, self._of_absence(strangeness))
-            return Ranking(_by_column(signed, ~np.isnan(labels.indicator)))
-        # A threshold's loss on an example is the weight of its labels beyond it, so the bound of
-        # risk control, (1 + total loss) / (n + 1) <= alpha, is a weighted p-value.
-        rows, columns = np.nonzero(positive)
-        return Ranking([strangeness[rows, columns]], 1 / positive.sum(axis=1)[rows])
+            self.ranking_ = Ranking(_by_column(signed, ~np.isnan(indicator)))
+        else:
+            # A threshold's loss on an example is the weight of its labels beyond it, so the bound
+            # of risk control, (1 + total loss) / (n + 1) <= alpha, is a weighted p-value.
+            rows, columns = np.nonzero(positive)
+            self.ranking_ = Ranking([strangeness[rows, columns]], 1 / positive.sum(axis=1)[rows])
 
 
-def _are_probabilities(values: Array) -> bool:
-    return bool(values.min(initial=0) >= 0 and values.max(initial=0) <= 1 + 1e-6)
+def _checked(scores: ArrayLike) -> tuple[Array, bool]:
+    """The scores as float64, and whether they may be probabilities."""
+    values = real_array(scores, "scores", np.float64, check_finite=False)
+    low, high = finite_extremes(values, "scores")
+    return values, low >= 0 and high <= 1 + 1e-6
 
 
 def _by_column(values: Array, chosen: Array) -> list[Array]:
     return [column[rows] for column, rows in zip(values.T, chosen.T, strict=True)]
 
 
-def _likelier_labels(probabilities: Array) -> tuple[Array, Array]:
-    """For each label, the total probability and the number of the strictly likelier labels."""
-    order = np.argsort(-probabilities, axis=1)
-    falling = np.take_along_axis(probabilities, order, axis=1)
-    starts_a_run = np.diff(falling, axis=1, prepend=np.inf) < 0
-    ahead = np.maximum.accumulate(starts_a_run * np.arange(falling.shape[1]), axis=1)
-    count = np.empty_like(ahead)
-    np.put_along_axis(count, order, ahead, axis=1)
-    totals = np.pad(np.cumsum(falling, axis=1), ((0, 0), (1, 0)))
+def _likelier_labels(probabilities: Array, asked: Array) -> tuple[Array, Array]:
+    """The total probability and the number of the labels that are strictly likelier than each.
+
+    ``asked`` is ``probabilities``, or one of them a row. Either way the totals are added in falling
+    order, so that a calibration example ties exactly with an equal test example.
+    """
+    if asked is probabilities:
+        order = np.argsort(-probabilities, axis=1)
+        falling = np.take_along_axis(probabilities, order, axis=1)
+        starts_a_run = np.diff(falling, axis=1, prepend=np.inf) < 0
+        ahead = np.maximum.accumulate(starts_a_run * np.arange(falling.shape[1]), axis=1)
+        count = np.empty_like(ahead)
+        np.put_along_axis(count, order, ahead, axis=1)
+    else:
+        falling = np.sort(probabilities, axis=1)[:, ::-1]
+        count = np.count_nonzero(probabilities > asked, axis=1, keepdims=True)
+    totals = np.zeros((len(falling), count.max(initial=0) + 1))
+    np.cumsum(falling[:, : totals.shape[1] - 1], axis=1, out=totals[:, 1:])
     return np.take_along_axis(totals, count, axis=1), count

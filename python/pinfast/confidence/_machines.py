@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast.arrays import Array, feature_matrix, real_matrix
 from pinfast.labels import Labels, read_labels
 from pinfast.pairwise import cos_l1
 from pinfast.threads import thread_count
@@ -26,7 +26,7 @@ class KernelMachines(ClassifierMixin, BaseEstimator):
     def _read_training(self, X: ArrayLike, y: Any) -> tuple[Array, Labels]:
         if self.kernel not in ("linear", "cos_l1"):
             raise ValueError(f'kernel must be "linear" or "cos_l1", not {self.kernel!r}')
-        rows = validate_data(self, X, dtype=np.float32, order="C", ensure_min_samples=2)
+        rows = real_matrix(feature_matrix(self, X, reset=True, fewest_rows=2), "X")
         if len(rows) > _MOST_ROWS:
             raise ValueError(f"X may have up to {_MOST_ROWS} rows; use ConformalClassifier")
         labels = read_labels(y)
@@ -48,7 +48,7 @@ class KernelMachines(ClassifierMixin, BaseEstimator):
 
     def _read_queries(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "rows_")
-        return validate_data(self, X, reset=False, dtype=np.float32)
+        return real_matrix(feature_matrix(self, X, reset=False), "X")
 
     def _kernel(self, left: Array, right: Array) -> Array:
         """For rows that are already taken about ``origin_``."""

@@ -1,6 +1,7 @@
 """Conformal p-values: the rank of a strangeness among calibration values."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -26,14 +27,15 @@ class Ranking:
     """
 
     def __init__(self, groups: Sequence[Array], weights: Array | None = None) -> None:
+        ordered = [np.sort(group) for group in groups]
+        self.strangeness = np.concatenate(ordered, dtype=np.float64)
+        self.starts = np.array([0, *accumulate(map(len, groups))])
         if weights is None:
-            tails = [np.arange(len(group), -1.0, -1) for group in groups]
+            self.sizes = self.starts[1:] - self.starts[:-1]
+            self.levels = np.concatenate([_levels(len(group)) for group in groups])
         else:
-            tails = [np.append(np.cumsum(weights[np.argsort(groups[0])][::-1])[::-1], 0)]
-        self.strangeness = np.concatenate([np.sort(group) for group in groups], dtype=np.float64)
-        self.starts = np.cumsum([0, *map(len, groups)])
-        self.sizes = np.array([round(tail[0]) for tail in tails])
-        self.levels = np.concatenate([(1 + tail) / (1 + tail[0]) for tail in tails])
+            tail = np.append(np.cumsum(weights[np.argsort(groups[0])][::-1])[::-1], 0)
+            self.sizes, self.levels = np.array([round(tail[0])]), (1 + tail) / (1 + tail[0])
 
     def p_values(
         self, strangeness: Array, uniform: Array | None = None, n_jobs: int | None = None
@@ -48,6 +50,13 @@ class Ranking:
             untied = self.p_values(np.nextafter(queries, np.inf), None, n_jobs)
             p -= uniform.reshape(p.shape) * (p - untied + 1 / (1 + self.sizes))
         return p.reshape(strangeness.shape)
+
+    def limits(self, level: float) -> Array:
+        """For each group, the highest strangeness whose p-value exceeds ``level``."""
+        firsts = self.starts[:-1]
+        kept = np.add.reduceat(self.levels > level, firsts + np.arange(len(firsts)), dtype=np.intp)
+        places = firsts + np.maximum(kept, 1) - 1
+        return np.append(self.strangeness, np.inf)[np.where(places < self.starts[1:], places, -1)]
 
     def _check_state(self) -> None:
         self.p_values(np.zeros((0, len(self.sizes))))  # the kernel checks that the parts fit
@@ -89,5 +98,16 @@ def p_values(
     if reference.ndim != 1:
         raise ValueError(f"calibration_strangeness must be 1-D, not shape {reference.shape}")
     test = real_array(test_strangeness, "test_strangeness", np.float64)
-    uniform = check_random_state(random_state).random_sample(test.shape) if smoothing else None
-    return Ranking([reference]).p_values(test, uniform, n_jobs)
+    if smoothing:
+        uniform = check_random_state(random_state).random_sample(test.shape)
+        return Ranking([reference]).p_values(test, uniform, n_jobs)
+    # On a few values, building a `Ranking` would take longer than the search.
+    count, threads = len(reference), thread_count(n_jobs)
+    return _core.confidence.look_up_ranks(
+        np.sort(reference), np.array([0, count]), _levels(count), test.reshape(-1, 1), threads
+    ).reshape(test.shape)
+
+
+def _levels(count: int) -> Array:
+    """The p-value of a strangeness above 0, 1, ..., ``count`` of as many equal weights."""
+    return np.arange(count + 1.0, 0.0, -1.0) / (count + 1.0)

@@ -57,26 +57,32 @@ def coverage_report(y: Any, sets: ArrayLike, classes: ArrayLike | None = None) -
         The class of each column. By default they are the sorted labels of ``y``.
     """
     labels = read_labels(y, classes)
-    members = real_matrix(sets, "sets")
+    members = _read_sets(sets)
     if members.shape != labels.indicator.shape:
         raise ValueError(
             f"sets has shape {members.shape}, but y has {len(labels)} examples of "
             f"{len(labels.classes)} classes; if it lacks some, name them all in classes=..."
         )
-    if ((members != 0) & (members != 1)).any():
-        raise ValueError("sets must be boolean, as predict_set gives them")
-    positive = labels.indicator == 1
-    held = positive & (members == 1)
-    sizes, counts = np.count_nonzero(members, axis=1), positive.sum(axis=0)
-    true_sizes = positive.sum(axis=1)
+    rows, columns = np.arange(len(labels)), labels.indices
+    if columns is None:
+        rows, columns = np.nonzero(labels.indicator == 1)
+    held, width = members[rows, columns], len(labels.classes)
+    sizes = np.einsum("ij->i", members, dtype=np.min_scalar_type(width))
+    counts, true_sizes = np.bincount(columns, minlength=width), np.bincount(rows)
     with np.errstate(invalid="ignore"):
-        shares = held.sum(axis=1) / true_sizes
         return CoverageReport(
-            coverage=float(np.nansum(shares) / np.count_nonzero(true_sizes)),
+            coverage=float(np.sum(held / true_sizes[rows]) / np.count_nonzero(true_sizes)),
             mean_size=float(sizes.mean()),
             empty_share=float(np.mean(sizes == 0)),
             classes=labels.classes,
             class_counts=counts,
-            class_coverage=held.sum(axis=0) / counts,
-            class_mean_size=sizes @ positive / counts,
+            class_coverage=np.bincount(columns, held, width) / counts,
+            class_mean_size=np.bincount(columns, sizes[rows], width) / counts,
         )
+
+
+def _read_sets(sets: ArrayLike) -> Array:
+    members = np.asarray(sets)
+    if members.dtype != bool and not np.isin(real_matrix(members, "sets"), (0, 1)).all():
+        raise ValueError("sets must be boolean, as predict_set gives them")
+    return members.astype(bool, copy=False)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from pinfast import _core
 from pinfast.arrays import Array, real_array, weight_array
 from pinfast.labels import Labels, read_labels
 
@@ -85,7 +86,10 @@ class FusionRule(BaseEstimator):
 
 def weighted_sum(scores: Array, weights: Array, offsets: Array) -> Array:
     """``sum_j weights[j] * scores[j] + offsets``, for weights of shape (sources, C or 1)."""
-    return np.einsum("jnc,jc->nc", scores, weights) + offsets
+    fused = _core.arrays.weighted_sum(scores, weights[:, None])
+    if offsets.any():
+        fused += offsets
+    return fused
 
 
 def spreads(scores: Array) -> Array:

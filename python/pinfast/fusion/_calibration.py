@@ -4,11 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, softmax
+from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast.arrays import Array, real_matrix
+from pinfast import _core
+from pinfast.arrays import Array, real_matrix, row_maxima
 from pinfast.fusion._base import check_shapes, labels_of, spreads
 from pinfast.fusion._likelihood import Likelihood
 from pinfast.labels import Labels
@@ -54,22 +55,25 @@ class ScoreCalibrator(BaseEstimator):
 
     def decision_function(self, scores: ArrayLike) -> Array:
         """The logits, of shape (n, C)."""
-        scores = self._read(scores)
-        if self.multilabel_:
-            return scores * self.slopes_ + self.offsets_
-        centred = scores - scores.mean(axis=1, keepdims=True)
-        heights = centred.max(axis=1, keepdims=True)
-        return centred * np.interp(heights, self.heights_, self.inverse_temperatures_)
+        return self._logits(self._read(scores))
 
     def predict_proba(self, scores: ArrayLike) -> Array:
         """Probabilities of shape (n, C). With one label a row, each row sums to 1."""
-        logits = self.decision_function(scores)
+        scores = self._read(scores)
+        logits = self._logits(scores)
         if self.multilabel_:
             return _keep_best(expit(logits), logits)
-        return _keep_best(softmax(logits, axis=1), self._read(scores))
+        return _keep_best(_core.arrays.probabilities(logits), scores)
+
+    def _logits(self, scores: Array) -> Array:
+        if self.multilabel_:
+            return scores * self.slopes_ + self.offsets_
+        logits, heights = _centred(scores)
+        logits *= np.interp(heights, self.heights_, self.inverse_temperatures_)[:, None]
+        return logits
 
     def _read(self, scores: ArrayLike) -> Array:
-        check_is_fitted(self)
+        check_is_fitted(self, "classes_")
         return real_matrix(scores, "scores", len(self.classes_), np.float64)
 
     def _check_state(self) -> None:
@@ -93,10 +97,16 @@ def fit_sigmoids(scores: Array, labels: Labels) -> tuple[Array, Array]:
     return slopes, offsets - slopes * centres
 
 
+def _centred(scores: Array) -> tuple[Array, Array]:
+    """Each row less its mean, and its height. On short rows ``einsum`` is faster than ``mean``."""
+    centred = scores - np.einsum("ij->i", scores)[:, None] / scores.shape[1]
+    return centred, row_maxima(centred)[1]
+
+
 def _fit_temperatures(scores: Array, labels: Labels) -> tuple[Array, Array]:
     """Knots, and the inverse temperature at each: one "source" a knot makes the fit linear."""
-    centred = scores - scores.mean(axis=1, keepdims=True)
-    heights, unit = centred.max(axis=1), spreads(centred[None]).item()
+    centred, heights = _centred(scores)
+    unit = spreads(centred[None]).item()
     quantiles = KNOT_QUANTILES if len(scores) >= ROWS_FOR_KNOTS else [0.5]
     knots = np.unique(np.quantile(heights, quantiles))
     shares = np.array([np.interp(heights, knots, corner) for corner in np.eye(len(knots))])
@@ -109,6 +119,8 @@ def _fit_temperatures(scores: Array, labels: Labels) -> tuple[Array, Array]:
 def _keep_best(probabilities: Array, ranking: Array) -> Array:
     """Break the ties that rounding has made, so that each row's best is that of ``ranking``."""
     rows = np.flatnonzero(probabilities.argmax(axis=1) != ranking.argmax(axis=1))
+    if not len(rows):
+        return probabilities
     top = np.maximum(probabilities[rows].max(axis=1), np.finfo(float).tiny)
     probabilities[rows] = np.minimum(probabilities[rows], np.nextafter(top, 0)[:, None])
     probabilities[rows, ranking[rows].argmax(axis=1)] = top

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pinfast import _core
 from pinfast.arrays import Array
 from pinfast.confidence import InductiveConformal
 from pinfast.fusion._base import FusionRule
-from pinfast.fusion._fixed import confident_sum
 from pinfast.labels import Labels
 from pinfast.registry import saveable
 
@@ -68,4 +68,4 @@ class ConformalWeightedSum(FusionRule):
             raise ValueError(f"confidences must be p-values in [0, 1], of shape {scores.shape}")
         else:
             p_values = confidences
-        return confident_sum(scores, _WEIGHTINGS[self.weighting](p_values))
+        return _core.arrays.weighted_sum(scores, _WEIGHTINGS[self.weighting](p_values))

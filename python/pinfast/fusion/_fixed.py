@@ -2,8 +2,8 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_expit
 
+from pinfast import _core
 from pinfast.arrays import Array, real_array
 from pinfast.fusion._base import FusionRule, check_shapes
 from pinfast.fusion._calibration import fit_sigmoids
@@ -46,7 +46,7 @@ class ConfidenceWeightedSum(FusionRule):
     """
 
     def _fuse(self, scores: Array, confidences: Array | None) -> Array:
-        return confident_sum(scores, self._required(confidences))
+        return _core.arrays.weighted_sum(scores, self._required(confidences))
 
 
 @saveable
@@ -55,8 +55,11 @@ class ConfidenceWeightedMean(FusionRule):
 
     def _fuse(self, scores: Array, confidences: Array | None) -> Array:
         confidences = self._required(confidences)
-        confidences = np.where(confidences.any(axis=0), confidences, 1)
-        return confident_sum(scores, confidences / confidences.sum(axis=0))
+        totals = confidences.sum(axis=0)
+        if not totals.all():
+            confidences = confidences + (totals == 0)
+            totals = confidences.sum(axis=0)
+        return _core.arrays.weighted_sum(scores, confidences / totals)
 
 
 @saveable
@@ -87,14 +90,11 @@ class Product(FusionRule):
             self.slopes_, self.intercepts_ = np.ones(scores.shape[::2]), np.zeros(scores.shape[::2])
 
     def _fuse(self, scores: Array, confidences: Array | None) -> Array:
-        logs = log_expit(scores * self.slopes_[:, None] + self.intercepts_[:, None])
-        return logs.sum(axis=0) if confidences is None else confident_sum(logs, confidences)
+        logits = scores * self.slopes_[:, None]
+        logits += self.intercepts_[:, None]
+        powers = np.ones((len(scores), 1, 1)) if confidences is None else confidences
+        return _core.arrays.weighted_sum(_core.arrays.log_sigmoids(logits), powers)
 
     def _check_state(self) -> None:
         if hasattr(self, "classes_"):
             check_shapes(self, slopes_=self._shape(), intercepts_=self._shape())
-
-
-def confident_sum(scores: Array, confidences: Array) -> Array:
-    """Eq. 17, for confidences of shape (sources, n, C or 1)."""
-    return np.einsum("jnc,jnc->nc", scores, confidences)
