@@ -78,7 +78,7 @@ def test_sparse_fisher_discriminant(race, voc):
         f"KFDA with the Jeffreys prior, 2,500 images, {KFDA_CLASSES} classes",
         lambda: scores.update(ours=model.fit(K, Y).class_scores(K)),
         {"dense NumPy": lambda: scores.update(dense=dense_kfda(K, Y))},
-        {"dense NumPy": 5},
+        {"dense NumPy": 10},
         rounds=1,
     )
     np.testing.assert_allclose(scores["ours"], scores["dense"], atol=1e-3)

@@ -8,23 +8,26 @@ which is close to a diagonal plus a part of low rank. The survivors finish on th
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg.blas import strsv
+from scipy.linalg.blas import dsymv, ssymv, strsv
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from pinfast.arrays import Array
+from pinfast.classifiers._inverse import solve_definite
 
 _MOST_ROUNDS = 500
 _SETTLED = 1e-6  # the relative change that ends the rounds
-_FEW = 1200  # coefficients, at which a factorisation beats conjugate gradients
+_FEW = 1500  # coefficients, at which a factorisation beats conjugate gradients
 _MOST_JOINT_ROUNDS = 30
-_RANK = 160  # of the part of G that the preconditioner inverts exactly
+_RANK = 100  # of the part of G that the preconditioner inverts exactly
 # Of the residual at the last round's coefficients, by conjugate gradients. The problem is not
 # convex, and rounds solved a hundred times more loosely can end at another local optimum.
 _REDUCTION = 2e-4
-_MOST_REFINEMENTS = 10
+_MOST_REFINEMENTS = 14
 _FEWEST_TO_REFINE = 150
+_REMEMBERED = 12  # rounds, from which the next one's change is guessed
 _TINY = 1e-37
 
 
@@ -32,7 +35,7 @@ def reweighted_least_squares(
     features: Array, targets: Array, weights: Array, noise: Array, q: float
 ) -> Array:
     """Problems x columns of coefficients. ``features`` holds one kernel column a row."""
-    system = _System(features.astype(np.float64), weights.astype(np.float64))
+    system = _System(features, weights)
     allowed = weights > 0
     right = system.transposed(targets)
     squares = allowed * system.column_squares()
@@ -41,17 +44,22 @@ def reweighted_least_squares(
     reach = np.sqrt(squares * (weights * targets**2).sum(axis=1)[:, None]) / noise[:, None]
 
     ridge = np.maximum(1e-2 * squares.sum(axis=1) / allowed.sum(axis=1), _TINY)
-    dual = system.solve(allowed.astype(float), ridge, right * (squares > 0), np.zeros_like(right))
-    rounds = 0
-    while rounds < _MOST_JOINT_ROUNDS:
-        dual *= _survives(dual, reach, q)
-        if np.count_nonzero(dual, axis=1).max() <= _FEW:
-            break
-        dual, rounds = system.solve(np.abs(dual) ** (1 - q / 2), noise, right, dual), rounds + 1
+    dual, rounds = (squares > 0).astype(float), 0
+    if jointly := len(features) > _FEW:
+        dual = np.zeros_like(right)
+        for _ in range(2):  # the second time removes float32's error
+            dual = system.solve(allowed.astype(float), ridge, right * (squares > 0), dual)
+        while rounds < _MOST_JOINT_ROUNDS:
+            dual *= _survives(dual, reach, q)
+            if np.count_nonzero(dual, axis=1).max() <= _FEW:
+                break
+            dual, rounds = system.solve(np.abs(dual) ** (1 - q / 2), noise, right, dual), rounds + 1
     for p, row in enumerate(dual):
         live = np.flatnonzero(row)
-        gram = system.gram(p, live)
-        row[live] = _finish(gram, right[p, live], row[live], reach[p, live], noise[p], q, rounds)
+        gram, start = system.gram(p, live), row[live]
+        if len(live) and not jointly:
+            start = solve_definite(gram + ridge[p] * np.eye(len(live)), right[p, live])
+        row[live] = _finish(gram, right[p, live], start, reach[p, live], noise[p], q, rounds)
     return dual
 
 
@@ -82,7 +90,8 @@ def _finish(
             stale = _Factorisation(gram, right, previous, noise, q)
             moved = stale.result
         dual = moved * _survives(moved, reach, q)
-        if np.linalg.norm(dual - previous) < _SETTLED * np.linalg.norm(previous):
+        change = dual - previous
+        if change @ change < _SETTLED**2 * (previous @ previous):
             break
     result[live] = dual
     return result
@@ -103,6 +112,7 @@ class _Factorisation:
             raise ValueError("alpha is too small for the scale of this kernel; raise it")
         self.result = self.scales * dpotrs(factor, self.scales * right / noise, lower=True)[0]
         self.factor = factor.astype(np.float32)
+        self.history, self.rounds = np.zeros((2, _REMEMBERED, len(dual))), 0
 
     def refine(self, dual: Array) -> Array | None:
         """The round after ``dual``, or None if it is time to factorise anew.
@@ -112,7 +122,7 @@ class _Factorisation:
         if len(dual) < _FEWEST_TO_REFINE or np.count_nonzero(dual) < 0.9 * len(dual):
             return None
         scales = np.abs(dual) ** self.power
-        residual = scales * (self.right - self.gram @ dual) / self.noise
+        residual = scales * (self.right - dsymv(1, self.gram.T, dual)) / self.noise
         residual -= np.sign(dual) * np.abs(dual) ** (1 - self.power)
         ratios, diagonal = (scales / self.scales).astype(np.float32), self.matrix.diagonal()
         rescale = np.sqrt((diagonal + 1) / (diagonal * ratios**2 + 1)) * (ratios > 0)
@@ -122,13 +132,23 @@ class _Factorisation:
             return rescale * strsv(self.factor, halfway, lower=True, trans=1)
 
         change, done = _conjugate_gradients(
-            lambda values: ratios * (self.matrix @ (ratios * values)) + values,
+            lambda values: ratios * ssymv(1, self.matrix.T, ratios * values) + values,
             precondition,
             residual.astype(np.float32),
             _MOST_REFINEMENTS,
             _REDUCTION,
+            self._guess(residual) if self.rounds else None,
         )
+        self.history[:, self.rounds % _REMEMBERED] = residual, change
+        self.rounds += 1
         return dual + scales * change if done else None
+
+    def _guess(self, residual: Array) -> Array:
+        """Rounds follow a smooth path: the last few's changes, mixed as their residuals are."""
+        residuals, changes = self.history[:, : self.rounds] * (residual != 0)
+        products = residuals @ residuals.T
+        products += np.diag(1e-12 * products.diagonal() + _TINY)  # they are nearly parallel
+        return (np.linalg.solve(products, residuals @ residual) @ changes).astype(np.float32)
 
 
 def _conjugate_gradients(
@@ -137,80 +157,106 @@ def _conjugate_gradients(
     residual: Array,
     most_steps: int,
     reduction: float,
+    guess: Array | None = None,
 ) -> tuple[Array, bool]:
     """Solve ``apply(x) = residual`` along the last axis, and say whether that succeeded."""
-    solution, direction = np.zeros_like(residual), precondition(residual)
-    squares = np.vecdot(residual, direction)[..., None]
-    enough = reduction**2 * squares
+    solution, left = np.zeros_like(residual), residual
+    if guess is not None:
+        solution, left = guess, residual - apply(guess)
+    direction = precondition(left)
+    squares = np.vecdot(left, direction)[..., None]
+    # A guess gives a lower bound on residual . solution, which is what the squares estimate.
+    enough = reduction**2 * (squares if guess is None else guess @ (residual + left))
     for _ in range(most_steps):
+        if (squares <= enough).all():
+            break
         image = apply(direction)
         step = squares / (np.vecdot(direction, image)[..., None] + _TINY)
         solution += step * direction
-        residual = residual - step * image
-        descent = precondition(residual)
-        previous, squares = squares, np.vecdot(residual, descent)[..., None]
-        if (squares <= enough).all():
-            return solution, True
+        left = left - step * image
+        descent = precondition(left)
+        previous, squares = squares, np.vecdot(left, descent)[..., None]
         direction = descent + squares / (previous + _TINY) * direction
-    return solution, False
+    return solution, bool((squares <= enough).all())
 
 
-class _System:
-    """F and G of every problem at once; arguments and results have a row for each problem."""
+class _Design:
+    """F of every problem at once, in one precision; arrays have a row for each problem."""
 
-    def __init__(self, features: Array, weights: Array) -> None:
-        self.features, self.weights = features, weights
-        self.totals = weights.sum(axis=1, keepdims=True)
-        self.means = weights @ features.T / self.totals
-        # Two steps of subspace iteration find the leading directions well enough.
-        basis = features[:: -(-len(features) // _RANK)].T
-        for _ in range(2):
-            basis = np.linalg.qr(features.T @ basis)[0]
-        self.head = features @ basis
-        self.tail = np.maximum(np.vecdot(features, features) - np.vecdot(self.head, self.head), 0)
-
-    def column_squares(self) -> Array:
-        parts = np.array_split(self.features, 16)
-        squares = np.hstack([self.weights @ np.square(part).T for part in parts])
-        return np.maximum(squares - self.totals * self.means**2, 0)
+    def __init__(self, features: Array, weights: Array, dtype: type) -> None:
+        self.features, self.weights = np.asarray(features, dtype), np.asarray(weights, dtype)
+        self.totals = self.weights.sum(axis=1, keepdims=True)
+        self.means = self.weights @ self.features.T / self.totals
 
     def transposed(self, values: Array) -> Array:
         """F^T W values."""
         weighted = self.weights * values
         return weighted @ self.features.T - self.means * weighted.sum(axis=1, keepdims=True)
 
+    def times_gram(self, dual: Array) -> Array:
+        return self.transposed(dual @ self.features - np.vecdot(dual, self.means)[:, None])
+
+
+class _System(_Design):
+    """F and G in float64, with a float32 copy for the steps of conjugate gradients."""
+
+    def __init__(self, features: Array, weights: Array) -> None:
+        super().__init__(features, weights, np.float64)
+        self.rough = _Design(features, weights, np.float32)
+        self.last: tuple[bytes, Array] | None = None
+
+    @cached_property
+    def parts(self) -> tuple[Array, Array]:
+        """``head`` and ``tail``, with G near ``head @ head.T + diag(tail)``."""
+        features = self.features
+        # Two steps of subspace iteration find the leading directions well enough.
+        basis = features[:: -(-len(features) // _RANK)].T
+        for _ in range(2):
+            basis = np.linalg.qr(features.T @ basis)[0]
+        head = features @ basis
+        return head, np.maximum(np.vecdot(features, features) - np.vecdot(head, head), 0)
+
+    def column_squares(self) -> Array:
+        blocks = (self.features[first : first + 256] for first in range(0, len(self.features), 256))
+        squares = np.hstack([self.weights @ np.square(block).T for block in blocks])
+        return np.maximum(squares - self.totals * self.means**2, 0)
+
     def gram(self, problem: int, columns: Array) -> Array:
-        centred = self.features[columns] - self.means[problem, columns, None]
-        centred *= np.sqrt(self.weights[problem])
-        return centred @ centred.T
+        """Part of one problem's G, which the next problem often shares."""
+        key = self.weights[problem].tobytes() + columns.tobytes()
+        if self.last is None or self.last[0] != key:
+            centred = self.features[columns] - self.means[problem, columns, None]
+            centred *= np.sqrt(self.weights[problem])
+            self.last = key, centred @ centred.T
+        return self.last[1]
 
     def solve(self, scales: Array, ridge: Array, right: Array, start: Array) -> Array:
         """U (U G U + ridge I)^-1 U right, by preconditioned conjugate gradients from ``start``."""
 
         def apply(values: Array) -> Array:
-            dual = scales * values
-            fitted = dual @ self.features - np.vecdot(dual, self.means)[:, None]
-            return scales * self.transposed(fitted) + ridge[:, None] * values
+            dual = (scales * values).astype(np.float32)
+            return scales * self.rough.times_gram(dual) + ridge[:, None] * values
 
         solution = np.divide(start, scales, out=np.zeros_like(start), where=scales > 0)
         change, _ = _conjugate_gradients(
             apply,
             self._preconditioner(scales, ridge),
-            scales * right - apply(solution),
+            scales * (right - self.times_gram(scales * solution)) - ridge[:, None] * solution,
             len(self.features),
-            _REDUCTION / 10 if start.any() else _REDUCTION / 1000,
+            _REDUCTION / 10,
         )
         return scales * (solution + change)
 
     def _preconditioner(self, scales: Array, ridge: Array) -> Callable[[Array], Array]:
-        """The inverse, by Woodbury's identity, if G were ``head @ head.T + diag(tail)``."""
+        """The inverse, by Woodbury's identity, if G were just its `parts`."""
+        head, tail = self.parts
         sizes = scales * np.sqrt(self.totals / np.count_nonzero(self.weights, axis=1)[:, None])
-        diagonal = sizes**2 * self.tail + ridge[:, None]
-        factors = (self.head * row[:, None] for row in sizes / np.sqrt(diagonal))
+        diagonal = sizes**2 * tail + ridge[:, None]
+        factors = (head[row > 0] * row[row > 0, None] for row in sizes / np.sqrt(diagonal))
         cores = np.linalg.inv([np.eye(f.shape[1]) + f.T @ f for f in factors])
 
         def precondition(values: Array) -> Array:
-            inner = cores @ ((values * sizes / diagonal) @ self.head)[..., None]
-            return (values - sizes * (inner[..., 0] @ self.head.T)) / diagonal
+            inner = cores @ ((values * sizes / diagonal) @ head)[..., None]
+            return (values - sizes * (inner[..., 0] @ head.T)) / diagonal
 
         return precondition
