@@ -119,7 +119,7 @@ class _Factorisation:
 
         Only the change is found in float32; the residual that drives it is exact.
         """
-        if len(dual) < _FEWEST_TO_REFINE or np.count_nonzero(dual) < 0.9 * len(dual):
+        if len(dual) < _FEWEST_TO_REFINE or np.count_nonzero(dual) < 0.8 * len(dual):
             return None
         scales = np.abs(dual) ** self.power
         residual = scales * (self.right - dsymv(1, self.gram.T, dual)) / self.noise
@@ -145,10 +145,11 @@ class _Factorisation:
 
     def _guess(self, residual: Array) -> Array:
         """Rounds follow a smooth path: the last few's changes, mixed as their residuals are."""
-        residuals, changes = self.history[:, : self.rounds] * (residual != 0)
+        residuals, changes = self.history[:, : self.rounds]
         products = residuals @ residuals.T
         products += np.diag(1e-12 * products.diagonal() + _TINY)  # they are nearly parallel
-        return (np.linalg.solve(products, residuals @ residual) @ changes).astype(np.float32)
+        guess = solve_definite(products, residuals @ residual) @ changes
+        return np.multiply(guess, residual != 0, dtype=np.float32)
 
 
 def _conjugate_gradients(
@@ -184,7 +185,8 @@ class _Design:
     """F of every problem at once, in one precision; arrays have a row for each problem."""
 
     def __init__(self, features: Array, weights: Array, dtype: type) -> None:
-        self.features, self.weights = np.asarray(features, dtype), np.asarray(weights, dtype)
+        self.features: Array = np.asarray(features, dtype)
+        self.weights: Array = np.asarray(weights, dtype)
         self.totals = self.weights.sum(axis=1, keepdims=True)
         self.means = self.weights @ self.features.T / self.totals
 
