@@ -97,7 +97,9 @@ nav:
           - metrics: api/metrics.md
           - explanation: api/explanation.md
           - plot: api/plot.md
+          - report: api/report.md
           - model_file: api/model_file.md
+          - labels: api/labels.md
           - folds: api/folds.md
           - vectors: api/vectors.md
           - cluster: api/cluster.md

@@ -16,6 +16,13 @@ from pinfast.cli._app import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# What these modules offer to users; the rest of them serves the package.
+OFFERED = {
+    "cluster": ["using"],
+    "folds": ["assign_folds"],
+    "labels": ["Labels", "read_labels"],
+    "vectors": ["Vectors"],
+}
 
 
 def blocks(page, languages="python|bash"):
@@ -78,9 +85,12 @@ def public_names():
         defined = [
             key
             for key, value in vars(module).items()
-            if callable(value) and value.__module__ == module.__name__ and not key.startswith("_")
+            if callable(value)
+            and getattr(value, "__module__", "") == module.__name__
+            and not key.startswith("_")
         ]
-        yield from (f"{module.__name__}.{key}" for key in getattr(module, "__all__", defined))
+        offered = getattr(module, "__all__", OFFERED.get(name, defined))
+        yield from (f"{module.__name__}.{key}" for key in offered)
 
 
 def test_the_api_pages_cover_every_public_name(site):
