@@ -3,6 +3,7 @@
 #include "kernels/patch_fisher.hpp"
 #include "kernels/som.hpp"
 #include "kernels/spread.hpp"
+#include "kernels/tile_statistics.hpp"
 
 namespace pinfast::bindings {
 namespace {
