@@ -107,6 +107,11 @@ def test_maps_refer_to_the_upright_original(tmp_path):
         assert far < 1e-6 < 0.8 < near
 
 
+def test_what_is_transparent_is_not_salient():
+    drawn = Image.fromarray(np.array([[[255, 255, 255, 0], [255, 255, 255, 255]]], np.uint8))
+    assert Supplied().map(Sample(np.zeros((1, 2)), drawn)).tolist() == [[0, 1]]
+
+
 def test_a_mask_stands_in_for_boxes():
     sample = Sample(np.zeros((2, 2)), regions=Regions(mask=np.array([[0, 7], [0, 0]])))
     assert SoftBoxes().map(sample).tolist() == [[0, 1], [0, 0]]

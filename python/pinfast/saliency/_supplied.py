@@ -26,7 +26,8 @@ def supplied_map(sample: Sample) -> Array:
     if source is None:
         raise ValueError(
             f"{sample.name} has no saliency map, but this model uses supplied maps: "
-            "give each image one, as in training"
+            "pass saliency_maps, or Sample(image, saliency_map), which also reaches the scorer in "
+            "cross-validation"
         )
     name = f"the saliency map of {sample.name}"
     if isinstance(source, Fixations):
@@ -59,7 +60,7 @@ def _is_image(source: object) -> bool:
 def _read(source: Any, name: str) -> Array:
     try:
         if _is_image(source):
-            pixels = load_picture(source).pixels
+            pixels = load_picture(source, backdrop=0).pixels
             return pixels * np.float32(1 / 255) if pixels.dtype == np.uint8 else pixels
         if isinstance(source, str | os.PathLike):  # mapped, so a false header allocates nothing
             return np.array(np.lib.format.open_memmap(source, mode="r"))
