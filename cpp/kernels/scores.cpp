@@ -2,7 +2,7 @@
 
 #include <Eigen/Core>
 #include <algorithm>
-#include <functional>
+#include <numeric>
 
 namespace pinfast {
 namespace {
@@ -11,14 +11,14 @@ constexpr Index kValuesAtOnce = 2048;  // they stay in the L1 cache
 // Below this a sigmoid equals exp(score) in float64, so a shift changes no share.
 constexpr double kExponentialTail = -40;
 
-using Chunk = Eigen::Array<double, 16, 1>;
+constexpr Index kChunk = 16;
+using Chunk = Eigen::Array<double, kChunk, 1>;
 
 // Eigen rounds the unaligned ends of an array differently. In whole chunks, equal values give
 // equal results wherever they lie.
 void transform(const double* from, Index count, double* to, Chunk (*function)(const Chunk&)) {
-  constexpr Index kSize = Chunk::SizeAtCompileTime;
   Index i = 0;
-  for (; i + kSize <= count; i += kSize) Chunk::Map(to + i) = function(Chunk::Map(from + i));
+  for (; i + kChunk <= count; i += kChunk) Chunk::Map(to + i) = function(Chunk::Map(from + i));
   Chunk rest = Chunk::Zero();
   std::copy(from + i, from + count, rest.data());
   rest = function(rest);
@@ -34,21 +34,12 @@ Chunk log_sigmoid(const Chunk& x) {
   return x.min(0.0) - total.log() - (odds - (total - 1)) / total;
 }
 
-// Combines a row's values with `start`, in several chains if there are many.
-template <typename T, typename Combine>
-T fold(const T* row, Index size, T start, Combine combine) {
-  constexpr int kChains = 16;
+double sum_of(const double* values, Index count) {
+  if (count < kChunk) return std::accumulate(values, values + count, 0.0);
+  Chunk sums = Chunk::Zero();
   Index i = 0;
-  if (size >= 2 * kChains) {
-    T chains[kChains];
-    std::copy_n(row, kChains, chains);
-    for (i = kChains; i + kChains <= size; i += kChains) {
-      for (int c = 0; c < kChains; ++c) chains[c] = combine(chains[c], row[i + c]);
-    }
-    for (const T value : chains) start = combine(start, value);
-  }
-  for (; i < size; ++i) start = combine(start, row[i]);
-  return start;
+  for (; i + kChunk <= count; i += kChunk) sums += Chunk::Map(values + i);
+  return std::accumulate(values + i, values + count, sums.sum());
 }
 
 template <typename T>
@@ -73,14 +64,13 @@ void probabilities(Matrix<const T> scores, bool sigmoids, Matrix<double> out) {
   for (Index first = 0; first < out.rows; first += run) {
     const Index end = std::min(out.rows, first + run);
     for (Index i = first; i < end; ++i) {
-      const double top =
-          fold(scores[i], width, scores[i][0], [](T a, T b) { return a > b ? a : b; });
+      const double top = Eigen::Array<T, Eigen::Dynamic, 1>::Map(scores[i], width).maxCoeff();
       const double shift = sigmoids ? std::min(0.0, top - kExponentialTail) : top;
       for (Index c = 0; c < width; ++c) out[i][c] = scores[i][c] - shift;
     }
     transform(out[first], (end - first) * width, out[first], sigmoids ? sigmoid : exponential);
     for (Index i = first; i < end; ++i) {
-      const double scale = 1 / fold(out[i], width, 0.0, std::plus{});
+      const double scale = 1 / sum_of(out[i], width);
       for (Index c = 0; c < width; ++c) out[i][c] *= scale;
     }
   }

@@ -1,6 +1,7 @@
 """Array types, and the checks that give bad arrays an error naming the argument."""
 
 import math
+import numbers
 from typing import Any
 
 import numpy as np
@@ -93,3 +94,10 @@ def whole_number(value: object, name: str, least: int = 1) -> int:
     if not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def positive_number(value: object, name: str) -> float:
+    """``value`` as a finite ``float`` above 0."""
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+    return float(value)

@@ -119,7 +119,7 @@ def test_a_kernel_that_cannot_fit_is_refused_beforehand(kind, blobs):
     ("model", "y", "message"),
     [
         (SVM(kernel="rbf"), [0, 1, 1], "kernel must be"),
-        (SVM(C=0), [0, 1, 1], "C must be positive"),
+        (SVM(C=0), [0, 1, 1], "C must be a positive"),
         (SVM(loss="log"), [0, 1, 1], "loss must be"),
         (SVM(cv=1), [0, 1, 1], "number of folds"),
         (SVM(memory_limit="2G"), [0, 1, 1], "memory_limit"),

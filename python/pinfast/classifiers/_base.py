@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pinfast.arrays import Array, feature_matrix, real_array, real_matrix
+from pinfast.arrays import Array, feature_matrix, positive_number, real_array, real_matrix
 from pinfast.classifiers._solver import Solution, Solver, Training, unit_range
 from pinfast.folds import assign_folds, read_folds
 from pinfast.labels import ClassWeight, label_weights, read_training_labels
@@ -124,8 +124,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             ``X @ X.T`` or ``pairwise.cos_l1(X)``, if already at hand. It is left unchanged.
         """
         value = self._check_parameters()
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        forget_fit(self)
         vectors = read_rows(self, X, reset=True)
         self.check_memory(*vectors.shape)
         labels = read_training_labels(y, len(vectors))
@@ -173,8 +172,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def predict(self, X: ArrayLike | Vectors) -> Array:
         """The best class of each row or, if fitted on an indicator, an indicator of 0 and 1."""
-        scores = self.class_scores(X)
-        return (scores > 0).astype(int) if self.multilabel_ else self.classes_[scores.argmax(1)]
+        scores = self.decision_function(X)
+        if self.multilabel_:
+            return (scores > 0).astype(int)
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
     def _check_parameters(self) -> float | None:
         """Return the regularisation, or None if it is to be chosen."""
@@ -183,11 +184,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         if not (isinstance(self.memory_limit, numbers.Real) and self.memory_limit > 0):
             raise ValueError(f"memory_limit must be a number of bytes, not {self.memory_limit!r}")
         value = getattr(self, self._regularisation)
-        if value is None:
-            return None
-        if not (isinstance(value, numbers.Real) and 0 < float(value) < np.inf):
-            raise ValueError(f"{self._regularisation} must be positive or None, not {value!r}")
-        return float(value)
+        return None if value is None else positive_number(value, self._regularisation)
 
     def _read_gram(self, gram: ArrayLike | None, vectors: Vectors) -> Array | None:
         """The kernel matrix, if the caller has it, after a look at a few of its entries."""
@@ -262,6 +259,12 @@ def read_rows(model: BaseEstimator, X: ArrayLike | Vectors, reset: bool) -> Vect
     for rows in spans(*vectors.shape):  # in blocks, since X may be a large memory map
         real_array(vectors.exact(rows), "X")
     return vectors
+
+
+def forget_fit(model: BaseEstimator) -> None:
+    """Drop every fitted attribute, since the next fit may not set the same ones."""
+    for name in [name for name in vars(model) if name.endswith("_")]:
+        delattr(model, name)
 
 
 def _roughly_equal(first: Array, second: Array) -> bool:

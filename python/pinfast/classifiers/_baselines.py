@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from pinfast import _core
-from pinfast.arrays import Array, whole_number
-from pinfast.classifiers._exemplar_stage import LITERAL_COST, best_classes, positive, promoted
+from pinfast.arrays import Array, positive_number, whole_number
+from pinfast.classifiers._exemplar_stage import LITERAL_COST, best_classes, promoted
 from pinfast.classifiers._exemplars import (
     against_other_classes,
     candidate_sets,
@@ -128,7 +128,7 @@ class CascadedSVM(TwoStageClassifier):
 
     def _check_parameters(self) -> None:
         if self.score_scale not in (None, 0):
-            positive(self.score_scale, "score_scale")
+            positive_number(self.score_scale, "score_scale")
 
     def _train(
         self, vectors: Vectors, labels: Labels, gram: Array, folds: ArrayLike | None
@@ -184,8 +184,8 @@ class ExemplarSVM(GramClassifier):
         self.n_jobs = n_jobs
 
     def _check_parameters(self) -> None:
-        positive(self.cost, "cost")
-        positive(self.positive_weight, "positive_weight")
+        positive_number(self.cost, "cost")
+        positive_number(self.positive_weight, "positive_weight")
 
     def _train(
         self, vectors: Vectors, labels: Labels, gram: Array, folds: ArrayLike | None

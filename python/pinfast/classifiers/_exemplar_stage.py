@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast.arrays import Array, real_matrix, whole_number
+from pinfast.arrays import Array, positive_number, real_matrix, whole_number
+from pinfast.classifiers._base import forget_fit
 from pinfast.classifiers._exemplar_search import Search, Setting, Trainer, strength
 from pinfast.classifiers._exemplars import Pooled, centred, centred_rows
 from pinfast.folds import read_folds
@@ -127,8 +128,7 @@ class ExemplarStage(BaseEstimator):
             The folds that gave those scores.
         """
         self.check_parameters()
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        forget_fit(self)
         labels, classes = one_label_each(y)
         matrix = float_matrix(gram, "gram", len(labels))
         if len(matrix) != len(labels):
@@ -186,9 +186,9 @@ class ExemplarStage(BaseEstimator):
                 raise ValueError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}")
         if self.rule == "literal" and self.pooling == "norm":
             raise ValueError("rule='literal' compares single scores, so pooling must be 'max'")
-        positive(self.positive_weight, "positive_weight")
+        positive_number(self.positive_weight, "positive_weight")
         if self.cost is not None:
-            positive(self.cost, "cost")
+            positive_number(self.cost, "cost")
         threshold = self.threshold
         if threshold is not None and (
             not isinstance(threshold, numbers.Real) or np.isnan(threshold)
@@ -282,12 +282,6 @@ def one_label_each(y: Any) -> tuple[Labels, Array]:
             "not a multi-label indicator; use SVM for that"
         )
     return labels, labels.indices
-
-
-def positive(value: object, name: str) -> float:
-    if not (isinstance(value, numbers.Real) and 0 < float(value) < np.inf):
-        raise ValueError(f"{name} must be a positive number, not {value!r}")
-    return float(value)
 
 
 def float_matrix(values: ArrayLike, name: str, width: int | None = None) -> Array:

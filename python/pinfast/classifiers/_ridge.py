@@ -13,7 +13,7 @@ from pinfast.classifiers._streaming import StreamingSolver
 from pinfast.registry import saveable
 from pinfast.vectors import spans
 
-_BLOCK_ROWS = 4096  # few enough to sum in float32
+_BLOCK_ROWS = 1024  # they stay in the cache
 
 
 @saveable
@@ -173,7 +173,7 @@ class _NormalEquations(_RidgeSolver):
     def score_folds(self, value: float) -> Array:
         scores, dtype = np.empty_like(self.training.signed_weights), self._precision(value)
         for fold, held in enumerate(self.parts):
-            models: Array = self._models(value, fold).astype(dtype)
+            models = self._models(value, fold)
             for rows, block in self._blocks(held, dtype):
                 scores[:, rows] = models @ block.T
         return scores
@@ -203,7 +203,8 @@ class _NormalEquations(_RidgeSolver):
         if (part, dtype) in self.kept:
             return self.kept[part, dtype]
         signed, size = self.training.signed_weights, len(self.mean) + 1
-        moments, products = np.zeros((size, size)), np.zeros((len(signed), size))
+        moments: Array = np.zeros((size, size), dtype)
+        products: Array = np.zeros((len(signed), size), dtype)
         if part is None:
             for own_moments, own_products in (self._sums(p, dtype) for p in range(len(self.parts))):
                 moments += own_moments

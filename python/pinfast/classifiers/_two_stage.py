@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast.arrays import Array
-from pinfast.classifiers._base import read_rows
+from pinfast.classifiers._base import forget_fit, read_rows
 from pinfast.classifiers._exemplar_stage import ExemplarStage, Refinement, one_label_each
 from pinfast.classifiers._svm import SVM
 from pinfast.folds import assign_folds
@@ -50,8 +50,7 @@ class GramClassifier(ClassifierMixin, BaseEstimator, ABC):
         if self.kernel not in ("linear", "precomputed"):
             raise ValueError(f"kernel must be 'linear' or 'precomputed', not {self.kernel!r}")
         self._check_parameters()
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        forget_fit(self)
         vectors = read_rows(self, X, reset=True)
         labels, _ = one_label_each(read_training_labels(y, len(vectors)))
         if (needed := _BYTES_PER_PAIR * len(vectors) ** 2) > self.memory_limit:

@@ -1,6 +1,5 @@
 """The transductive confidence machine of Saunders, Gammerman and Vovk (1999)."""
 
-import numbers
 import warnings
 from typing import Any, Self
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from pinfast.arrays import Array
+from pinfast.arrays import Array, positive_number
 from pinfast.confidence._decisions import prediction_sets, too_few_for
 from pinfast.confidence._machines import KernelMachines, signs_of
 from pinfast.registry import saveable
@@ -64,8 +63,7 @@ class TransductiveSVM(KernelMachines):
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Train on rows ``X`` of shape (n_rows, D), with a label each or an indicator ``y``."""
-        if not isinstance(self.C, numbers.Real) or not 0 < float(self.C) < np.inf:
-            raise ValueError(f"C must be positive, not {self.C!r}")
+        positive_number(self.C, "C")
         rows, labels = self._read_training(X, y)
         binary = len(labels.classes) == 2 and not labels.multilabel
         allowed = ("auto", "class", "pooled") if binary or labels.multilabel else ("auto", "class")

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast.arrays import Array, positive_number
 from pinfast.images import ImageLike, Picture, Sample, Shape
 from pinfast.registry import saveable
 from pinfast.saliency._base import Saliency, resized
-from pinfast.saliency._gaussians import check_share, from_boxes
+from pinfast.saliency._gaussians import from_boxes
 from pinfast.saliency._supplied import region_mask, supplied_map
 from pinfast.saliency._weights import Reduce, checked_boxes
 
@@ -53,7 +53,7 @@ class CenteredGaussian(Saliency):
 
     def _check_state(self) -> None:
         super()._check_state()
-        check_share(self.scale, "scale")
+        positive_number(self.scale, "scale")
 
 
 @saveable
@@ -141,4 +141,4 @@ class SoftBoxes(Saliency):
 
     def _check_state(self) -> None:
         super()._check_state()
-        check_share(self.scale, "scale")
+        positive_number(self.scale, "scale")

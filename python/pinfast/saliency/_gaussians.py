@@ -1,15 +1,13 @@
 """Maps made of Gaussians of peak 1 around fixations or boxes, each a product of two profiles."""
 
 import functools
-import math
-import numbers
 import operator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, weight_array
+from pinfast.arrays import Array, positive_number, weight_array
 from pinfast.images import Shape
 from pinfast.saliency._weights import checked_boxes, checked_shape, rows_of
 
@@ -37,7 +35,7 @@ def from_fixations(
         All ones if no point counts.
     """
     height, width = checked_shape(shape)
-    check_share(sigma, "sigma")
+    positive_number(sigma, "sigma")
     points = rows_of(xy, "xy", 2) + 0.5
     weights = np.ones(len(points), np.float32)
     if durations is not None:
@@ -75,10 +73,5 @@ def from_boxes(boxes: ArrayLike, shape: Shape, scale: float = 0.5) -> Array:
         All ones if no box counts.
     """
     height, width = checked_shape(shape)
-    check_share(scale, "scale")
+    positive_number(scale, "scale")
     return _core.saliency.draw_boxes(checked_boxes(boxes), scale, height, width)
-
-
-def check_share(value: object, name: str) -> None:
-    if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
-        raise ValueError(f"{name} must be a positive number, not {value!r}")

@@ -15,14 +15,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array, whole_number
+from pinfast.arrays import Array, positive_number, whole_number
 from pinfast.descriptors import COL, ORH, decoded
 from pinfast.encoding import Codes, FisherEncoder, ImageEncoder
 from pinfast.images import ImageLike, Sample, Shape, as_samples, image_shape
 from pinfast.labels import Labels, read_labels
 from pinfast.progress import Progress, reported
 from pinfast.saliency._base import Saliency, resized
-from pinfast.saliency._gaussians import check_share
 from pinfast.saliency._teacher import LearnFrom, Teacher
 from pinfast.saliency._weights import Reduce, checked_boxes, reduce_map
 from pinfast.threads import map_in_order
@@ -235,7 +234,7 @@ class LearnedSaliency(Saliency):
 
     def _check_state(self) -> None:
         super()._check_state()
-        check_share(self.smoothing, "smoothing")
+        positive_number(self.smoothing, "smoothing")
         whole_number(self.max_images, "max_images")
         if self.sources is not None and not (
             isinstance(self.sources, Sequence) and all(map(_is_fisher, self.sources))

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast.arrays import Array, positive_number
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample
 from pinfast.registry import saveable
-from pinfast.saliency._gaussians import check_share, from_boxes
+from pinfast.saliency._gaussians import from_boxes
 from pinfast.saliency._learned import CELLS, LearnedSaliency, Learner, Targets, rows_for_map
 from pinfast.saliency._patch_logistic import fit_logistic, probabilities
 from pinfast.saliency._patch_vectors import PatchVectors, excerpt, model_shape
@@ -171,6 +171,6 @@ class Objectness(_PatchClassifier):
 
     def _check_state(self) -> None:
         super()._check_state()
-        check_share(self.power, "power")
+        positive_number(self.power, "power")
         if self.center is not None:
-            check_share(self.center, "center")
+            positive_number(self.center, "center")
