@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "bindings/topic.hpp"
 #include "kernels/density.hpp"
@@ -21,6 +22,19 @@ Array<double> ranks(const Array<double>& sorted, const Array<Index>& starts,
   const auto out = mutable_matrix_of(result);
   without_gil(
       [&] { look_up_ranks(values_of(sorted), bounds, values_of(levels), values, out, threads); });
+  return result;
+}
+
+// One unweighted reference, for queries of any shape.
+Array<double> p_values(const Array<double>& sorted, const Array<double>& queries, int threads) {
+  const Index count = sorted.size(), starts[] = {0, count};
+  Array<double> result(std::vector(queries.shape(), queries.shape() + queries.ndim()));
+  const Matrix<double> out{result.mutable_data(), queries.size(), 1};
+  without_gil([&] {
+    std::vector<double> levels(count + 1);
+    for (Index rank = 0; rank <= count; ++rank) levels[rank] = (count + 1.0 - rank) / (count + 1);
+    look_up_ranks(values_of(sorted), starts, levels, {queries.data(), out.rows, 1}, out, threads);
+  });
   return result;
 }
 
@@ -56,6 +70,7 @@ void bind(py::module_& module) {
       .value("mean_exp", Reduction::Kind::mean_exp);
   module.def("reduce", density, "queries"_a, "references"_a, "groups"_a, "threads"_a, "kind"_a,
              "k"_a = 1, "beta"_a = 1, "radii"_a = py::tuple(), "weights"_a = py::tuple());
+  module.def("p_values", p_values, "sorted"_a, "queries"_a, "threads"_a);
   module.def("look_up_ranks", ranks, "sorted"_a, "starts"_a, "levels"_a, "queries"_a, "threads"_a);
 }
 

@@ -32,7 +32,9 @@ class Ranking:
         self.starts = np.array([0, *accumulate(map(len, groups))])
         if weights is None:
             self.sizes = self.starts[1:] - self.starts[:-1]
-            self.levels = np.concatenate([_levels(len(group)) for group in groups])
+            self.levels = np.concatenate(
+                [np.arange(len(group) + 1, 0, -1) / (len(group) + 1) for group in groups]
+            )
         else:
             tail = np.append(np.cumsum(weights[np.argsort(groups[0])][::-1])[::-1], 0)
             self.sizes, self.levels = np.array([round(tail[0])]), (1 + tail) / (1 + tail[0])
@@ -102,12 +104,4 @@ def p_values(
         uniform = check_random_state(random_state).random_sample(test.shape)
         return Ranking([reference]).p_values(test, uniform, n_jobs)
     # On a few values, building a `Ranking` would take longer than the search.
-    count, threads = len(reference), thread_count(n_jobs)
-    return _core.confidence.look_up_ranks(
-        np.sort(reference), np.array([0, count]), _levels(count), test.reshape(-1, 1), threads
-    ).reshape(test.shape)
-
-
-def _levels(count: int) -> Array:
-    """The p-value of a strangeness above 0, 1, ..., ``count`` of as many equal weights."""
-    return np.arange(count + 1.0, 0.0, -1.0) / (count + 1.0)
+    return _core.confidence.p_values(np.sort(reference), test, thread_count(n_jobs))
