@@ -10,7 +10,8 @@
 
 namespace pinfast {
 
-using Index = std::int64_t;
+// The type of std::ssize and of NumPy's sizes. On macOS std::int64_t is a different one.
+using Index = std::ptrdiff_t;
 
 // Python sees the failure as a ValueError.
 inline void require(bool condition, const char* message) {
