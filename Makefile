@@ -3,14 +3,31 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -name '*.pyc')
+# Naming the files spares the imports of all the others, which are slow under emulation.
+KERNEL_TESTS = -m kernel $(sort $(shell grep -rlw isa tests --include='test_*.py'))
+SANITIZED_ISA ?= avx2
+NEWEST_PYTHON ?= python3.13
 
-.PHONY: demo test lint docs bench reproduce
+.PHONY: demo test test-sanitized test-arm test-installs lint docs bench reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/pinfast demo
 
 test: $(VENV)/.installed $(VENV)/.group-test
 	$(BIN)/pytest $(ARGS)
+
+test-sanitized: $(VENV)/.installed $(VENV)/.group-test $(VENV)/.group-build
+	PATH="$(abspath $(BIN)):$$PATH" .ci/build-sanitized build/sanitized $(SANITIZED_ISA)
+	build/sanitized/python -m pytest --capture=sys $(KERNEL_TESTS) $(ARGS)
+
+# Needs Debian's g++-aarch64-linux-gnu and qemu-user.
+test-arm: $(VENV)/.group-build
+	PATH="$(abspath $(BIN)):$$PATH" .ci/build-arm build/arm
+	build/arm/python -m pytest $(KERNEL_TESTS) $(ARGS)
+
+# Needs Debian's clang and libomp-dev, and a second Python.
+test-installs: $(VENV)/.group-build
+	PATH="$(abspath $(BIN)):$$PATH" .ci/test-installs python $(NEWEST_PYTHON) $(KERNEL_TESTS)
 
 lint: $(VENV)/.installed $(VENV)/.group-lint
 	$(BIN)/ruff check

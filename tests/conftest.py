@@ -18,6 +18,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "isa" in item.fixturenames:
+            item.add_marker("kernel")
+
+
 @pytest.fixture(params=_core.supported_isas())
 def isa(request, monkeypatch):
     """Runs the test once on each build that this processor supports."""
