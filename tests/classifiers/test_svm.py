@@ -73,3 +73,10 @@ def test_a_nearly_hard_margin_ignores_how_few_features_are_written(blobs, change
     X, y = blobs(2100, 5, classes=2)
     expected = SVM(1e4).fit(X, y).decision_function(X)
     assert_allclose(SVM(1e4).fit(change(X), y).decision_function(change(X)), expected, atol=2e-2)
+
+
+def test_a_cost_chosen_on_a_sample_scores_every_row(blobs):
+    X, y = blobs(4500, 5, apart=1)
+    model = SVM(random_state=0).fit(X, y)
+    assert np.mean(model.out_of_fold_scores_.argmax(axis=1) == y) > model.score(X, y) - 0.01
+    assert model.score(X, y) > SVM(100).fit(X, y).score(X, y) - 0.01

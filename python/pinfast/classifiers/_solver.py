@@ -75,6 +75,11 @@ class Training:
             return self.vectors.gram(self.threads)
         return self.gram.astype(np.result_type(self.gram, np.float32), order="C")
 
+    def sample(self, size: int, random: np.random.RandomState) -> "Training":
+        """Up to ``size`` of the rows that have a weight."""
+        weighted = random.permutation(np.flatnonzero(self.weights.any(axis=1)))
+        return self.take(np.sort(weighted[:size]))
+
     def take(self, rows: Array) -> "Training":
         return replace(
             self,

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from pinfast import _core
 from pinfast.arrays import Array
@@ -23,6 +24,7 @@ from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 LOSSES = ("hinge", "squared_hinge")
 _COSTS = 4.0 ** np.arange(-4, 10)  # to choose from, times the spread
+_SAMPLE_ROWS = 4000  # on which Newton's method chooses: more rows hardly move the best cost
 
 
 @saveable
@@ -83,7 +85,7 @@ class SVM(Classifier):
         # a pass of streaming.
         narrow = width <= min(count / 4, max(64, 256 / len(training.signed_weights)))
         if narrow and 4 * count * width <= self.memory_limit:
-            return _NewtonSolver(training, self.loss)
+            return _NewtonSolver(training, self.loss, check_random_state(self.random_state))
         return StreamingSolver(
             training, self.loss, lambda sample: _DualSolver(sample, self.loss), self.random_state
         )
@@ -92,11 +94,14 @@ class SVM(Classifier):
 class _NewtonSolver(PrimalSolver):
     """For many rows of few features. Its steps hardly grow in number with the cost."""
 
-    def __init__(self, training: Training, loss: str) -> None:
+    def __init__(self, training: Training, loss: str, random: np.random.RandomState) -> None:
         super().__init__(training, on_kernel=False)
-        self.loss = loss
+        self.loss, self.random = loss, random
 
     def choose(self) -> float:
+        if len(self.training.vectors) > _SAMPLE_ROWS:
+            sample = self.training.sample(_SAMPLE_ROWS, self.random)
+            return _NewtonSolver(sample, self.loss, self.random).choose()
         spread = typical_spread(np.einsum("ji,ji->i", self.features, self.features), self.training)
         return self.climb(_COSTS / spread, start=4)
 
