@@ -4,6 +4,7 @@ import os
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -22,6 +23,13 @@ def seconds(call):
 def warm_seconds(call):
     first = seconds(call)
     return min(first, seconds(call)) if first < WARM_UP_UNDER else first
+
+
+def peak_flops():
+    """What one thread reaches on a large float32 product in BLAS."""
+    square = np.ones((2048, 2048), np.float32)
+    with threadpool_limits(1):
+        return 2 * len(square) ** 3 / min(seconds(lambda: square @ square) for _ in range(5))
 
 
 def pytest_configure(config):
@@ -72,11 +80,12 @@ def race(benchmark, request):
 
 def pytest_terminal_summary(terminalreporter, config):
     write = terminalreporter.write_line
-    terminalreporter.section(f"ratios on {_core.isa}")
-    write("| Work | pinfast | GFLOP/s | Peer | Peer's time | Ratio | Target |")
+    peak = peak_flops()
+    terminalreporter.section(f"ratios on {_core.isa}, with a peak of {peak / 1e9:.0f} GFLOP/s")
+    write("| Work | pinfast | Share of peak | Peer | Peer's time | Ratio | Target |")
     write("|---|--:|--:|---|--:|--:|--:|")
     for work, ours, flops, peer, theirs, target in config.stash[ROWS]:
-        rate = f"{flops / ours / 1e9:.0f}" if flops else ""
+        rate = f"{flops / ours / peak:.0%}" if flops else ""
         cells = [work, f"{ours * 1e3:,.2f} ms", rate, peer]
         if theirs is None:
             cells += ["not installed", "skipped", ""]

@@ -11,6 +11,7 @@ from scipy.special import softmax
 from sklearn.mixture import GaussianMixture
 
 from bench.speed import workloads
+from pinfast import _core
 from pinfast.descriptors import COL, ORH
 from pinfast.encoding import DiagonalGMM, ImageEncoder, fisher_vector
 
@@ -177,8 +178,9 @@ def test_file_to_vector(race, image_encoder, unseen):
         "5 JPEG files to ORH Fisher vectors",
         lambda: image_encoder.transform(paths),
         {peer: lambda: workloads.vlfeat_chain(paths, image_encoder.encoder_)},
-        targets={peer: 20},
+        targets={peer: 10 if _core.isa == "avx2" else 20},
         rounds=5,
+        flops=5 * 19_577 * (2 * 128 * 64 + 4 * 256 * 64),  # the PCA and the logits
     )
 
 

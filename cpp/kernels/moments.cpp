@@ -11,7 +11,8 @@ namespace {
 
 using namespace simd;
 
-// Each map's sums take eight registers.
+// A vector of columns takes a register for the mean, and two for each map's sums.
+constexpr int kSumVectors = kRegisters == 32 ? 4 : 3;
 constexpr int kMapsAtOnce = kRegisters / 16;
 
 // Descriptors of one cell that fit in a block.
@@ -95,7 +96,7 @@ void accumulate(const Mixture& mixture, const Block& block, const float* weights
                 float* sums, Index sums_stride) {
   const Index width = mixture.width(), stride = block.stride, room = block.room;
   const Index begin = block.starts[k], end = block.starts[k + 1];
-  for_each_tile<4>(width, [&](Index d, auto vectors) {
+  for_each_tile<kSumVectors>(width, [&](Index d, auto vectors) {
     Floats mean[vectors], first[Maps][vectors] = {}, second[Maps][vectors] = {};
     unroll<vectors>([&](auto v) { mean[v] = load(mixture.mean(k) + d + v * kLanes); });
     float count[Maps] = {}, share[Maps];

@@ -2,6 +2,7 @@
 // Arithmetic, comparisons, `mask ? a : b` and `v[lane]` are built in. Intrinsics live here alone.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -60,6 +61,8 @@ PINFAST_INLINE Floats load_first(const float* from, Index count) {
   if (count >= kLanes) return load(from);
 #if defined(__AVX512F__)
   return _mm512_maskz_loadu_ps((1u << count) - 1, from);
+#elif defined(__AVX2__)
+  return _mm256_maskload_ps(from, __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} < std::int32_t(count)));
 #else
   Floats value{};
   std::memcpy(&value, from, sizeof(float) * count);
@@ -72,7 +75,10 @@ PINFAST_INLINE void store_first(float* to, Floats value, Index count) {
 #if defined(__AVX512F__)
   _mm512_mask_storeu_ps(to, (1u << count) - 1, value);
 #else
-  std::memcpy(to, &value, sizeof(float) * count);
+  // AVX2 has a masked store too, but AMD's takes dozens of cycles.
+  unroll<kLanes - 1>([&](auto lane) {
+    if (lane < count) to[lane] = value[int{lane}];
+  });
 #endif
 }
 
@@ -189,6 +195,15 @@ PINFAST_INLINE std::uint32_t bits_at_least(Floats a, Floats b) {
 #endif
 }
 
+// For each byte, the places of its set bits, a byte each from the lowest.
+inline constexpr auto kSetBits = [] {
+  std::array<std::int64_t, 256> table{};
+  for (unsigned byte = 1; byte < 256; ++byte) {
+    table[byte] = table[byte & (byte - 1)] << 8 | std::countr_zero(byte);
+  }
+  return table;
+}();
+
 // Writes base + i for each set bit i, ascending, and returns the new end. Up to kLanes entries past
 // that end may be overwritten.
 PINFAST_INLINE std::int32_t* append_set_bits(std::uint64_t bits, std::int32_t base,
@@ -198,6 +213,12 @@ PINFAST_INLINE std::int32_t* append_set_bits(std::uint64_t bits, std::int32_t ba
   for (int shift = 0; shift < 64; shift += kLanes, places += kLanes) {
     const std::uint16_t part = bits >> shift;
     store(out, Ints(_mm512_maskz_compress_epi32(part, Native(places))));
+    out += std::popcount(part);
+  }
+#elif defined(__AVX2__)
+  for (int shift = 0; shift < 64; shift += kLanes) {
+    const std::uint8_t part = bits >> shift;
+    store(out, Ints(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(kSetBits[part]))) + (base + shift));
     out += std::popcount(part);
   }
 #else
