@@ -13,9 +13,9 @@ from pinfast.arrays import Array, real_matrix, whole_number
 from pinfast.descriptors import Patches
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._encoder import Encoder
-from pinfast.encoding._kmeans import kmeans, nearest_centre_mixture
+from pinfast.encoding._kmeans import kmeans
 from pinfast.encoding._pyramid import Pyramid
-from pinfast.encoding._statistics import HARD, Points
+from pinfast.encoding._statistics import Centres, Points
 from pinfast.progress import Progress
 from pinfast.threads import thread_count
 
@@ -67,7 +67,7 @@ class CodebookEncoder(Encoder):
     def _update_vocabulary(self, X: Array) -> None:
         """Each word becomes the mean of all the points that it has ever been given."""
         points = Points([X], None, thread_count(self.n_jobs))
-        statistics = points.statistics(nearest_centre_mixture(self.words_), HARD)
+        statistics = points.statistics(Centres(self.words_))
         means, _ = statistics.means_and_variances(self.words_)
         self.usage_ = self.usage_ + statistics.counts
         shares = statistics.counts / np.maximum(self.usage_, 1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pinfast.arrays import Array, real_matrix
-from pinfast.encoding._statistics import Gaussians, Points, Statistics, total
+from pinfast.encoding._statistics import Centres, Points, Posteriors, Statistics, total
 
 
 def is_dask_array(X: object) -> bool:
@@ -22,20 +22,16 @@ class DaskPoints(Points):
         self.size, self.width = X.shape
         self.blocks = self.array.to_delayed().ravel()
 
-    def statistics(self, gaussians: Gaussians, cutoff: float) -> Statistics:
+    def statistics(self, assignment: Posteriors | Centres) -> Statistics:
         import dask
 
-        shared = dask.delayed(gaussians, traverse=False)
-        sums = [dask.delayed(_block_statistics)(block, shared, cutoff) for block in self.blocks]
+        shared = dask.delayed(assignment, traverse=False)
+        sums = [dask.delayed(_block_statistics)(block, shared) for block in self.blocks]
         return total(part for part in dask.compute(*sums) if part is not None)
 
     def take(self, indices: Array) -> Array:
         return real_matrix(self.array[indices].compute(), "X")
 
 
-def _block_statistics(block: Array, gaussians: Gaussians, cutoff: float) -> Statistics | None:
-    return (
-        Points([real_matrix(block, "X")], None, 1).statistics(gaussians, cutoff)
-        if len(block)
-        else None
-    )
+def _block_statistics(block: Array, assignment: Posteriors | Centres) -> Statistics | None:
+    return Points([real_matrix(block, "X")], None, 1).statistics(assignment) if len(block) else None

@@ -11,13 +11,20 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array, real_matrix, weight_array, whole_number
+from pinfast.arrays import Array, feature_matrix, real_matrix, weight_array, whole_number
 from pinfast.encoding._dask_points import DaskPoints, is_dask_array
-from pinfast.encoding._kmeans import kmeans, nearest_centre_mixture
-from pinfast.encoding._statistics import CUTOFF, HARD, Gaussians, Points, Statistics
+from pinfast.encoding._kmeans import kmeans
+from pinfast.encoding._statistics import (
+    CHUNK_ROWS,
+    Centres,
+    Gaussians,
+    Points,
+    Posteriors,
+    Statistics,
+)
 from pinfast.progress import Progress, reported
 from pinfast.registry import saveable
 from pinfast.threads import thread_count
@@ -26,6 +33,7 @@ _KMEANS_ITERATIONS = 10
 _LEAST_VARIANCE = 1e-30
 # Posteriors that are handed out are exact down to float32's precision.
 _FINE_CUTOFF = 1e-9
+_HARD_CUTOFF = 1.0  # gives each point wholly to its likeliest component
 # A fit that runs out of iterations warns only if it still gains this many times `tol` in each.
 _UNSETTLED = 100
 
@@ -113,7 +121,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         likelihoods: list[float] = []
         gain, settled = 0.0, False
         for _ in reported(range(max_iter), "fitting the mixture", max_iter, progress):
-            statistics = points.statistics(self.gaussians(), CUTOFF)
+            statistics = points.statistics(Posteriors(self.gaussians()))
             likelihoods.append(statistics.log_likelihood / statistics.weight)
             if settled:
                 gain = abs(likelihoods[-1] - likelihoods[-2]) / max(abs(likelihoods[-1]), 1)
@@ -142,7 +150,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
             self.seen_weight_, self.least_variance_ = weight, None
         self.seen_weight_ += weight
         step = (weight / self.seen_weight_) ** 0.6
-        batch = points.statistics(self.gaussians(), CUTOFF)
+        batch = points.statistics(Posteriors(self.gaussians()))
         ones = np.ones((len(self.means_), 1))
         model = self.weights_[:, None] * np.hstack([ones, 0 * self.means_, self.variances_])
         sums = (1 - step) * model + step * batch.sums / batch.weight
@@ -160,7 +168,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Array:
         """Each point's likeliest component."""
-        return self._assign(X, HARD)[1].astype(np.intp)
+        return self._assign(X, _HARD_CUTOFF)[1].astype(np.intp)
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Each point's log-likelihood."""
@@ -168,10 +176,8 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log-likelihood of X, which may be anything that `fit` takes."""
-        gaussians = self.gaussians()
-        statistics = self._points(X, sample_weight, reset=False)[0].statistics(
-            gaussians, _FINE_CUTOFF
-        )
+        posteriors = Posteriors(self.gaussians(), _FINE_CUTOFF)
+        statistics = self._points(X, sample_weight, reset=False)[0].statistics(posteriors)
         return statistics.log_likelihood / statistics.weight
 
     def gaussians(self) -> Gaussians:
@@ -181,9 +187,9 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         return Gaussians(self.weights_, self.means_, self.variances_)
 
     def _checked(self, X: ArrayLike, reset: bool) -> Array:
-        X = np.asarray(validate_data(self, X, reset=reset))
-        if X.dtype.itemsize > 4 and max(X.max(), -X.min()) > np.finfo(np.float32).max:
-            raise ValueError("X contains a value too large for float32")
+        X = feature_matrix(self, X, reset)
+        for first in range(0, len(X), CHUNK_ROWS):  # it may be a large memory map
+            real_matrix(X[first : first + CHUNK_ROWS], "X")
         return X
 
     def _points(self, X: Any, sample_weight: ArrayLike | None, reset: bool) -> tuple[Points, float]:
@@ -221,9 +227,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
             raise ValueError(f"init must be 'k-means++' or a DiagonalGMM, not {self.init!r}")
         count = whole_number(self.n_components, "n_components")
         centres = kmeans(points, count, check_random_state(self.random_state), _KMEANS_ITERATIONS)
-        self._maximize(
-            points.statistics(nearest_centre_mixture(centres), HARD), centres, points.size
-        )
+        self._maximize(points.statistics(Centres(centres)), centres, points.size)
 
     def _maximize(self, statistics: Statistics, old_means: Array, n_points: float) -> bool:
         """The M step. Returns whether every component kept enough points."""

@@ -1,10 +1,10 @@
-"""k-means on the mixture kernels: the start of EM, and the codebook of the simpler encoders."""
+"""k-means: the start of EM, and the codebook of the simpler encoders."""
 
 import numpy as np
 
 from pinfast import _core
 from pinfast.arrays import Array
-from pinfast.encoding._statistics import HARD, Gaussians, Points
+from pinfast.encoding._statistics import Centres, Points
 
 # Seeding passes over its points once a centre, so it gets a sample that fits the cache.
 _SEEDING_POINTS_PER_CENTRE = 32
@@ -15,18 +15,6 @@ class TooFewPointsError(ValueError):
     """The data has only ``distinct`` distinct points, which is fewer than the components."""
 
     distinct: int
-
-
-def nearest_centre_mixture(centres: Array) -> Gaussians:
-    """The mixture whose likeliest component is the nearest centre.
-
-    Its one variance is tiny, so that in float32 the distances outweigh the logits' constant term.
-    """
-    variance = (
-        max(1e-8 * float(centres.var(axis=0).mean()), 1e-30) if np.ptp(centres, axis=0).any() else 1
-    )
-    weights = np.full(len(centres), 1 / len(centres))
-    return Gaussians(weights, centres, np.full(centres.shape, variance))
 
 
 def seed_centres(points: Points, count: int, rng: np.random.RandomState) -> Array:
@@ -57,7 +45,7 @@ def kmeans(points: Points, count: int, rng: np.random.RandomState, max_iter: int
     """``count`` centres by Lloyd's iteration. A centre that loses its points stays where it is."""
     centres = seed_centres(points, count, rng)
     for _ in range(max_iter):
-        statistics = points.statistics(nearest_centre_mixture(centres), HARD)
+        statistics = points.statistics(Centres(centres))
         previous = centres
         centres, variances = statistics.means_and_variances(previous)
         if statistics.counts @ ((centres - previous) ** 2 - 1e-5 * variances).sum(axis=1) <= 0:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -15,8 +15,6 @@ from pinfast.arrays import Array
 
 # Posteriors below this are dropped, as VLFeat does; about 16 of 256 are left.
 CUTOFF = 1e-6
-# As a cutoff, this gives each point wholly to its likeliest component.
-HARD = 1.0
 
 # The kernel sums a chunk in float32; chunks are summed in float64.
 CHUNK_ROWS = 1 << 15
@@ -32,6 +30,36 @@ class Gaussians(NamedTuple):
 
     def compiled(self) -> _core.encoding.Mixture:
         return _core.encoding.Mixture(*self)
+
+
+class Posteriors(NamedTuple):
+    """Each point is shared among a mixture's components, down to a share of ``cutoff``."""
+
+    gaussians: Gaussians
+    cutoff: float = CUTOFF
+
+    def summer(self, threads: int) -> Summer:
+        mixture = self.gaussians.compiled()
+        return lambda X, weights: _sums(X, weights, mixture, self.cutoff, None, threads)
+
+
+class Centres(NamedTuple):
+    """Each point belongs wholly to the nearest of K x D means."""
+
+    means: Array
+
+    def summer(self, threads: int) -> Summer:
+        count = len(self.means)
+        origins = Gaussians(np.full(count, 1 / count), self.means, np.ones(self.means.shape))
+        mixture, codebook = origins.compiled(), _core.codebook.Codebook(self.means)
+
+        def sums(X: Array, weights: Array | None) -> Statistics:
+            rows = _core.descriptors.array_rows(X)
+            words, ones = _core.codebook.local_codes(rows, codebook, 1, 0, threads)
+            codes = np.arange(len(X) + 1), words.ravel(), ones.ravel()
+            return _sums(X, weights, mixture, 1, codes, threads)
+
+        return sums
 
 
 @dataclass(frozen=True)
@@ -65,13 +93,22 @@ class Statistics:
         return old_means.astype(np.float32) + shift, np.maximum(squares - shift**2, 0)
 
 
-def chunk_statistics(
-    X: Array, weights: Array | None, mixture: _core.encoding.Mixture, cutoff: float, threads: int
+# Sums one chunk of points under its weights.
+Summer = Callable[[Array, Array | None], Statistics]
+
+
+def _sums(
+    X: Array,
+    weights: Array | None,
+    mixture: _core.encoding.Mixture,
+    cutoff: float,
+    codes: tuple[Array, Array, Array] | None,
+    threads: int,
 ) -> Statistics:
     rows = _core.descriptors.array_rows(X)
     column = None if weights is None else weights[:, None]
     sums, totals, likelihood = _core.encoding.moments(
-        rows, mixture, cutoff, None, column, None, 1, threads
+        rows, mixture, cutoff, codes, column, None, 1, threads
     )
     return Statistics(sums[0, 0].astype(np.float64), totals.item(), likelihood)
 
@@ -98,12 +135,9 @@ class Points:
                 yield chunk, slice(start, start + len(chunk))
                 start += len(chunk)
 
-    def statistics(self, gaussians: Gaussians, cutoff: float) -> Statistics:
-        mixture = gaussians.compiled()
-        return total(
-            chunk_statistics(chunk, self.weights_at(place), mixture, cutoff, self.threads)
-            for chunk, place in self.chunks()
-        )
+    def statistics(self, assignment: Posteriors | Centres) -> Statistics:
+        sums = assignment.summer(self.threads)
+        return total(sums(chunk, self.weights_at(place)) for chunk, place in self.chunks())
 
     def take(self, indices: Array) -> Array:
         """The points at the ascending ``indices``, as float32."""
