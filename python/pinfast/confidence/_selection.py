@@ -35,8 +35,9 @@ def select_by_nonconformity(p_values: ArrayLike, absence_p_values: ArrayLike) ->
     absent = real_array(absence_p_values, "absence_p_values", np.float64)
     if present.shape != absent.shape or present.shape[:1] in ((), (0,)):
         raise ValueError("p_values and absence_p_values must share a shape, with models first")
-    yes, no = present.min(axis=0), absent.min(axis=0)
-    return np.where(no < yes, 1 - no, yes)
+    yes, no = present.min(axis=0, keepdims=True), absent.min(axis=0, keepdims=True)
+    np.putmask(yes, no < yes, np.subtract(1, no, out=no))
+    return yes.reshape(present.shape[1:])
 
 
 @saveable
