@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pinfast import _core
+from pinfast.classifiers import KernelRidge
 from pinfast.threads import map_in_order, thread_count
 from tests.categorizer.scenes import scenes, small_model
 
@@ -66,6 +67,21 @@ def test_an_interrupt_ends_a_long_kernel(n_jobs):
     """
     prelude = PRELUDE + "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     assert run(prelude + textwrap.dedent(script), PINFAST_ISA="baseline") == "interrupted True"
+
+
+def test_n_jobs_bounds_a_classifiers_blas_and_progress_is_reported(rng):
+    seen = set()
+
+    def note(stage, done, total):
+        pools = [pool for pool in threadpool_info() if "libscipy_openblas" in pool["filepath"]]
+        seen.update((stage, pool["num_threads"]) for pool in pools)
+
+    X, y = rng.normal(size=(60, 30)), np.arange(60) % 3
+    with threadpool_limits(2, "blas"):
+        KernelRidge(n_jobs=1).fit(X, y, progress=note)
+    with threadpool_limits(1, "blas"):
+        KernelRidge(n_jobs=2).fit(X, y, progress=note)
+    assert seen == {("cross-validating", 1)}
 
 
 def test_an_error_in_a_parallel_region_is_an_exception():

@@ -23,7 +23,7 @@ Pixels pixels_of(const py::array& array) {
   require(bytes || array.dtype().is(py::dtype::of<float>()), "pixels must be uint8 or float32");
   require(array.ndim() == 3 && array.size() > 0 && (array.flags() & py::array::c_style),
           "pixels must be a C-ordered H x W x C array");
-  require(array.shape(2) != 2 && array.shape(2) <= 4, "pixels must have 1, 3 or 4 channels");
+  require(array.shape(2) == 1 || array.shape(2) == 3, "pixels must have 1 or 3 channels");
   return {bytes ? static_cast<const std::uint8_t*>(array.data()) : nullptr,
           bytes ? nullptr : static_cast<const float*>(array.data()),
           {array.shape(0), array.shape(1)},

@@ -37,8 +37,7 @@ PINFAST_INLINE float centre(const Codebook& codebook, const float* row, float* c
 PINFAST_INLINE void quantize(const float* centred, Index half, float length, std::int32_t* pairs) {
   const float steps = kWordNorm / length;
   for (Index d = 0; d < half; d += kLanes) {
-    const Ints low = nearest(load(centred + d) * steps);
-    store(pairs + d, nearest(load(centred + half + d) * steps) << 16 | (low & 0xffff));
+    store(pairs + d, pack_pairs(load(centred + d) * steps, load(centred + half + d) * steps));
   }
 }
 

@@ -34,9 +34,7 @@ PINFAST_INLINE void for_vectors(std::span<const float> run, float filler, Body&&
 float extreme(std::span<const float> run, float sign) {
   Floats best = splat(-kInfinity);
   for_vectors(run, run[0], [&](Floats d, Index) { best = max(best, d * sign); });
-  float result = best[0];
-  for (int lane = 1; lane < kLanes; ++lane) result = std::max<float>(result, best[lane]);
-  return result;
+  return largest(best);
 }
 
 // What one query has seen so far.

@@ -41,8 +41,7 @@ float sigmoid_loss(float* logits, const float* targets, const float* costs, Inde
 float softmax_loss(float* logits, const float* targets, float cost, Index classes) {
   Floats highest = load(logits);
   for (Index c = kLanes; c < classes; c += kLanes) highest = max(highest, load(logits + c));
-  float top = highest[0];
-  for (int lane = 1; lane < kLanes; ++lane) top = std::max(top, highest[lane]);
+  const float top = largest(highest);
 
   Floats masses{}, expected{};
   for (Index c = 0; c < classes; c += kLanes) {

@@ -15,16 +15,6 @@ namespace {
 
 void (*interrupt_check)() = nullptr;
 
-// The check takes Python's lock, so it runs only ten times a second.
-void poll_interrupt() {
-  using Clock = std::chrono::steady_clock;
-  thread_local Clock::time_point last = Clock::now();
-  const auto now = Clock::now();
-  if (!interrupt_check || now - last < std::chrono::milliseconds(100)) return;
-  last = now;
-  interrupt_check();
-}
-
 #ifdef _OPENMP
 int worker_number() { return omp_get_thread_num(); }
 #else
@@ -32,6 +22,17 @@ int worker_number() { return 0; }
 #endif
 
 }  // namespace
+
+// The check takes Python's lock, so it runs only ten times a second.
+void poll_interrupt() {
+  if (worker_number() != 0) return;
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point last = Clock::now();
+  const auto now = Clock::now();
+  if (!interrupt_check || now - last < std::chrono::milliseconds(100)) return;
+  last = now;
+  interrupt_check();
+}
 
 void parallel_for(Index count, int threads, const std::function<void(Index, int)>& task) {
   const int team = static_cast<int>(std::min<Index>(threads, count));
@@ -50,7 +51,7 @@ void parallel_for(Index count, int threads, const std::function<void(Index, int)
     const int worker = worker_number();
     try {
       for (Index i = next++; i < count && !failed; i = next++) {
-        if (worker == 0) poll_interrupt();
+        poll_interrupt();
         task(i, worker);
       }
     } catch (...) {

@@ -10,8 +10,12 @@ namespace pinfast {
 
 // Calls task(i, worker) for each i in [0, count), with worker in [0, threads) to pick scratch
 // memory by. The first exception stops the loop and is rethrown in the caller. Between tasks the
-// calling thread checks for an interrupt, so a task should last well under a second.
+// calling thread checks for an interrupt, so a task should last well under a second or else call
+// poll_interrupt itself.
 void parallel_for(Index count, int threads, const std::function<void(Index, int)>& task);
+
+// Throws if the user has interrupted the call.
+void poll_interrupt();
 
 // Installs the check for interrupts, which reports one by throwing, and makes `fork` safe.
 void set_up_threads(void (*check_interrupt)());

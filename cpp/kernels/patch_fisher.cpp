@@ -5,7 +5,7 @@
 #include <numbers>
 #include <vector>
 
-#include "kernels/simd.hpp"
+#include "kernels/tiles.hpp"
 
 namespace pinfast {
 namespace {
@@ -75,14 +75,6 @@ void for_each_block(const PatchVectors& patches, Visit&& visit) {
   for (Index k = 0; k < std::ssize(entries); ++k) {
     for (const Entry entry : entries[k]) visit(k, entry.patch, block.of(k, entry));
   }
-}
-
-// Calls body(i, count) for each vector of a run of floats, with count a constant but at the end.
-template <typename Body>
-PINFAST_INLINE void for_each_vector(Index length, Body&& body) {
-  Index i = 0;
-  for (; i + kLanes <= length; i += kLanes) body(i, kLanes);
-  if (i < length) body(i, length - i);
 }
 
 void add_scaled(const float* block, float factor, Index length, float* sums) {

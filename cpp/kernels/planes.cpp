@@ -20,10 +20,6 @@ void mix_row(const T* __restrict pixels, Index width, const float* mix, float* _
     const T* pixel = pixels + x * Channels;
     if constexpr (Channels == 1) {
       out[x] = (red + green + blue) * pixel[0];
-    } else if constexpr (Channels == 4 && std::is_integral_v<T>) {
-      std::int32_t word;  // one load and three masks vectorise better than three strided loads
-      std::memcpy(&word, pixel, sizeof(word));
-      out[x] = red * (word & 255) + green * (word >> 8 & 255) + blue * (word >> 16 & 255);
     } else {
       out[x] = red * pixel[0] + green * pixel[1] + blue * pixel[2];
     }
@@ -32,7 +28,7 @@ void mix_row(const T* __restrict pixels, Index width, const float* mix, float* _
 
 template <typename T>
 void mix_row(const T* pixels, Index width, Index channels, const float* mix, float* out) {
-  const auto mixer = channels == 1 ? mix_row<T, 1> : channels == 3 ? mix_row<T, 3> : mix_row<T, 4>;
+  const auto mixer = channels == 1 ? mix_row<T, 1> : mix_row<T, 3>;
   mixer(pixels, width, mix, out);
 }
 

@@ -13,7 +13,7 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
-// Row-major pixels of 1, 3 or 4 interleaved channels; a fourth is ignored.
+// Row-major pixels of 1 or 3 interleaved channels.
 struct Pixels {
   const std::uint8_t* bytes;  // either this, with 255 for white,
   const float* floats;        // or this, with 1

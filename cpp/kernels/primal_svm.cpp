@@ -11,6 +11,8 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/parallel.hpp"
+
 namespace pinfast {
 namespace {
 
@@ -43,6 +45,7 @@ class Newton {
 
   bool run(double tolerance) {
     for (int step = 0; step < kMostSteps; ++step) {
+      poll_interrupt();
       slopes_ = slopes_at(shortfalls_);
       const VectorXd downhill = negative_gradient(), direction = hessian().ldlt().solve(downhill);
       const auto excess = shortfalls_.max(0.0);

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/simd.hpp"
+#include "kernels/parallel.hpp"
+#include "kernels/tiles.hpp"
 
 namespace pinfast {
 namespace {
@@ -14,6 +15,7 @@ using namespace simd;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kLeastCurvature = 1e-20f;   // duplicated examples have none
 constexpr Index kStepsPerRefresh = 20'000;  // float32 residuals drift
+constexpr Index kStepsPerPoll = 1024;
 
 // The largest value seen and where; the first such position wins a tie.
 struct ArgMax {
@@ -37,14 +39,6 @@ struct ArgMax {
     return {position, value};
   }
 };
-
-// Calls body(start, count) for each vector of `size` values; only the last count is not constant.
-template <typename Body>
-PINFAST_INLINE void for_each_vector(Index size, Body body) {
-  Index k = 0;
-  for (; k + kLanes <= size; k += kLanes) body(k, std::integral_constant<Index, kLanes>{});
-  if (k < size) body(k, size - k);
-}
 
 }  // namespace
 
@@ -160,6 +154,7 @@ DualSolver::Result DualSolver::solve(const float* signed_costs, double* coeffici
       recompute_residuals();
       extremes = move_pair(0, 0, 0);
     }
+    if (steps % kStepsPerPoll == kStepsPerPoll - 1) poll_interrupt();
     const bool converged = !(extremes.highest - extremes.lowest > tolerance);
     if (converged || steps == max_steps) return {bias(extremes), converged};
     const Index i = extremes.rising, j = best_partner(i);

@@ -14,6 +14,15 @@ PINFAST_INLINE Ints pack_pairs(Floats low, Floats high) {
   return nearest(high) << 16 | (nearest(low) & 0xffff);
 }
 
+// Calls body(first, count) for each vector of `size` floats; only the last count is not a constant.
+template <typename Body>
+PINFAST_INLINE void for_each_vector(Index size, Body&& body) {
+  Index first = 0;
+  for (; first + kLanes <= size; first += kLanes)
+    body(first, std::integral_constant<Index, kLanes>{});
+  if (first < size) body(first, size - first);
+}
+
 // Covers `width` floats with calls body(first float, vectors), where `vectors` is a compile-time
 // constant: Most for whole tiles, and smaller for the remainder. The last vector may overhang.
 template <int Most, typename Body>

@@ -1,6 +1,7 @@
 """How many threads a call may use, and a map over them."""
 
 import functools
+import importlib
 import numbers
 import threading
 from collections import deque
@@ -40,15 +41,23 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, allowed + 1 + (n_jobs or -1))
 
 
+@functools.cache
+def _blas_libraries() -> ThreadpoolController:
+    """NumPy's and SciPy's. Finding them takes milliseconds."""
+    importlib.import_module("scipy.linalg")
+    return ThreadpoolController().select(user_api="blas")
+
+
 @contextmanager
 def blas_limit(threads: int) -> Iterator[None]:
-    """Hold BLAS to ``threads``.
+    """Hold BLAS to at most ``threads``.
 
     Its limit belongs to the process. So while calls overlap, the lowest holds, and the last to
     leave restores what the first one found.
     """
-    blas = ThreadpoolController().select(user_api="blas")
+    blas = _blas_libraries()
     with _BLAS_LOCK:
+        threads = min([threads, *(library.num_threads for library in blas.lib_controllers)])
         _BLAS_LIMITS.append(threads)
         limit = blas.limit(limits=min(_BLAS_LIMITS))
         if len(_BLAS_LIMITS) == 1:

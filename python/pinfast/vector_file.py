@@ -5,11 +5,9 @@ the reason why that item has no row. The journal's first line identifies the job
 grow, so wherever a kill falls, the start on which they agree is good and the rest is cut off.
 """
 
-import errno
 import fcntl
 import json
 import os
-import shutil
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -18,6 +16,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pinfast.arrays import Array
+from pinfast.vectors import check_free_space
 
 _HEADER_BYTES = 128  # NumPy pads a matrix's header to this, however many rows it has
 
@@ -153,11 +152,7 @@ class VectorFile:
         return self.width * self.dtype.itemsize
 
     def _check_space(self) -> None:
-        needed = (self.total - self.done) * self._row_bytes
-        free = shutil.disk_usage(self.path.parent).free
-        if needed > free:
-            problem = f"the vectors need {needed / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB are free"
-            raise OSError(errno.ENOSPC, problem, os.fspath(self.path))
+        check_free_space(self.path.parent, (self.total - self.done) * self._row_bytes, "output")
 
     def _write_header(self) -> None:
         shape = self.n_rows, self.width

@@ -47,13 +47,13 @@ def scaled_float16(rows: Array) -> tuple[Array, Array]:
     return to_float16(rows / scales[:, None]), scales
 
 
-def check_free_space(folder: Path, needed: int) -> None:
+def check_free_space(folder: Path, needed: int, setting: str = "cache_dir") -> None:
     free = shutil.disk_usage(folder).free
     if needed > free:
         raise OSError(
             errno.ENOSPC,
             f"the vectors need {needed / 1e9:,.1f} GB, but {folder} has {free / 1e9:,.1f} GB "
-            "free; choose another cache_dir",
+            f"free; choose another {setting}",
         )
 
 

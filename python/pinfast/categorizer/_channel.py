@@ -12,6 +12,7 @@ from pinfast.classifiers import Classifier
 from pinfast.confidence import DensityConfidence
 from pinfast.folds import splits
 from pinfast.labels import Labels
+from pinfast.progress import Progress
 from pinfast.registry import saveable
 from pinfast.vectors import Vectors, to_float16
 
@@ -71,7 +72,7 @@ class Channel:
 
 
 def fit_channel(
-    columns: list[Vectors], rows: Rows, classifier: Any, confidence: Any
+    columns: list[Vectors], rows: Rows, classifier: Any, confidence: Any, progress: Progress | None
 ) -> tuple[Channel, Array, Array | None]:
     """The channel, its out-of-fold scores (n x C) and its held-out confidences (n x columns)."""
     n_classes = len(rows.labels.classes)
@@ -90,7 +91,7 @@ def fit_channel(
         if len(columns) > 1 and isinstance(weights := getattr(model, "class_weight", None), dict):
             (name,) = own_rows.labels.classes.tolist()
             model.set_params(class_weight={name: weights.get(name, 1)})
-        model.fit(vectors, own_rows.labels, folds=rows.folds)
+        model.fit(vectors, own_rows.labels, folds=rows.folds, progress=progress)
         scores.append(vars(model).pop("out_of_fold_scores_"))
         channel.classifiers.append(_compacted(model))
         if confidence is not None:

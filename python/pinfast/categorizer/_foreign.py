@@ -8,6 +8,7 @@ from sklearn.base import clone
 from pinfast.arrays import Array
 from pinfast.folds import splits
 from pinfast.labels import Labels
+from pinfast.progress import Progress, reported
 from pinfast.registry import saveable
 from pinfast.vectors import Vectors
 
@@ -24,11 +25,15 @@ class ForeignClassifier:
             raise ValueError(f"classifier needs decision_function or predict_proba: {template!r}")
         self.models = template
 
-    def fit(self, vectors: Vectors, labels: Labels, folds: Array) -> Self:
+    def fit(
+        self, vectors: Vectors, labels: Labels, folds: Array, progress: Progress | None
+    ) -> Self:
         template, X = self.models, vectors[:]
         self.n_classes, self.multilabel = len(labels.classes), labels.multilabel
         self.out_of_fold_scores_ = np.empty(labels.indicator.shape)
-        for train, held_out in splits(folds):
+        for train, held_out in reported(
+            splits(folds), "cross-validating", len(set(folds)), progress
+        ):
             self.models = _fit_models(template, X[train], labels.take(train))
             self.out_of_fold_scores_[held_out] = self.class_scores(X[held_out])
         self.models = _fit_models(template, X, labels)

@@ -143,7 +143,9 @@ class Trainer:
         lapack_threads = 1 if count <= _SERIAL_LAPACK_ROWS else threads
         for columns in reported(stores, "training classifiers", len(stores), self.progress):
             with blas_limit(lapack_threads):
-                channel, held_out, confident = fit_channel(columns, rows, classifier, confidence)
+                channel, held_out, confident = fit_channel(
+                    columns, rows, classifier, confidence, self.progress
+                )
             if self.params["second_stage"] is not None and len(columns) == 1:
                 self.stage_kernels[len(channels)] = exemplars_of(columns[0], threads)
             channels.append(channel)

@@ -15,7 +15,8 @@ from pinfast.classifiers._solver import Solution, Solver, Training, unit_range
 from pinfast.folds import assign_folds, read_folds
 from pinfast.labels import ClassWeight, label_weights, read_training_labels
 from pinfast.pairwise import cos_l1
-from pinfast.threads import thread_count
+from pinfast.progress import Progress
+from pinfast.threads import blas_limit, thread_count
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, spans, to_float32
 
 KERNELS = ("linear", "cos_l1", "precomputed")
@@ -110,6 +111,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         sample_weight: ArrayLike | None = None,
         folds: ArrayLike | None = None,
         gram: ArrayLike | None = None,
+        progress: Progress | None = None,
     ) -> Self:
         """Train one model a class.
 
@@ -122,6 +124,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             Each row's fold, as from `pinfast.folds.assign_folds`.
         gram : array-like of shape (n, n), optional
             ``X @ X.T`` or ``pairwise.cos_l1(X)``, if already at hand. It is left unchanged.
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
         """
         value = self._check_parameters()
         forget_fit(self)
@@ -137,19 +141,30 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             folds = assign_folds(labels, self.cv, random_state=self.random_state)
         matrix, threads = self._read_gram(gram, vectors), thread_count(self.n_jobs)
         training = Training(
-            vectors, labels, weights, folds, self.kernel, matrix, threads, self.memory_limit
+            vectors,
+            labels,
+            weights,
+            folds,
+            self.kernel,
+            matrix,
+            threads,
+            self.memory_limit,
+            progress,
         )
+        with blas_limit(threads):
+            self._solve(training, value)
+        return self
 
+    def _solve(self, training: Training, value: float | None) -> None:
         solver = self._solver(training)
         if value is None:
             value = solver.choose()
-        if folds is not None:
+        if training.folds is not None:
             self.out_of_fold_scores_ = solver.held_out_scores(value)
         solution = solver.solve(value)
         setattr(self, f"{self._regularisation}_", solver.reported(value))
         del solver  # its matrices make room for the weights
         self._keep(solution, training)
-        return self
 
     def class_scores(self, X: ArrayLike | Vectors) -> Array:
         """The score of each row for each class, of shape (n, C); above zero means positive."""

@@ -14,6 +14,7 @@ from pinfast.folds import splits
 from pinfast.labels import Labels
 from pinfast.metrics import average_precision
 from pinfast.pairwise import cos_l1
+from pinfast.progress import Progress
 from pinfast.vectors import Vectors
 
 
@@ -32,6 +33,7 @@ class Training:
     gram: Array | None
     threads: int
     memory_limit: float
+    progress: Progress | None = None
 
     @property
     def mirrored(self) -> bool:
@@ -162,6 +164,8 @@ class Solver(ABC):
         if value not in self._scores:
             scores = self.training.per_class(self.score_folds(value))
             self._scores[value] = np.ascontiguousarray(scores.T, np.float32)
+            if self.training.progress is not None:
+                self.training.progress("cross-validating", len(self._scores), None)
         return self._scores[value]
 
     def climb(self, values: Array, start: int, least_gain: float = 3e-4) -> float:

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from pinfast import _core
 from pinfast.arrays import Array
 from pinfast.classifiers._solver import Solution, Solver, Training, warn_unless
+from pinfast.progress import reported
 from pinfast.vectors import Vectors
 
 _BLOCK_ROWS = 256
@@ -53,8 +54,7 @@ class StreamingSolver(Solver):
         count, width = self.training.vectors.shape
         limit = self.training.memory_limit
         size = min(_SAMPLE_ROWS, count // 2, (limit / 24) ** 0.5, limit / (4 * width))
-        weighted = self.random.permutation(np.flatnonzero(self.training.weights.any(axis=1)))
-        sample = self.training.take(np.sort(weighted[: int(max(size, _BLOCK_ROWS))]))
+        sample = self.training.sample(int(max(size, _BLOCK_ROWS)), self.random)
         solver = self.solver_of_sample(sample)
         # A sample with fewer rows than features is often content with next to no regularisation.
         # All the rows are not, and the passes needed grow in proportion to the cost.
@@ -117,7 +117,7 @@ class _Descent:
 
     def __init__(self, training: Training, costs: Array, loss: str) -> None:
         self.vectors, self.threads = training.vectors, training.threads
-        self.costs, self.loss = costs, loss
+        self.costs, self.loss, self.progress = costs, loss, training.progress
         count, width = self.vectors.shape
         sample = self.vectors.exact(np.linspace(0, count - 1, _BLOCK_ROWS).astype(int))
         self.mean = sample.mean(axis=0)
@@ -129,9 +129,11 @@ class _Descent:
 
     def run(self, random: np.random.RandomState) -> tuple[Array, Array]:
         """The weights and intercepts."""
-        for _ in range(_MOST_PASSES):
+        count = len(self.vectors)
+        for number in range(1, _MOST_PASSES + 1):
             self.biases += self.pull * self.totals
-            blocks = _blocks(self.vectors, random.permutation(len(self.vectors)))
+            blocks = _blocks(self.vectors, random.permutation(count))
+            blocks = reported(blocks, f"pass {number}", -(-count // _BLOCK_ROWS), self.progress)
             gap, objective = np.sum([self._update(*block) for block in blocks], axis=0)
             if converged := gap <= _GAP * objective:
                 break

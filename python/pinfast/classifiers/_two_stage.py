@@ -17,7 +17,7 @@ from pinfast.classifiers._svm import SVM
 from pinfast.folds import assign_folds
 from pinfast.labels import Labels, read_training_labels
 from pinfast.registry import saveable
-from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, apply_weights, spans, to_float16
+from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, apply_weights, scaled_float16, spans
 
 _BYTES_PER_PAIR = 24  # of rows: the Gram matrix, its centred copy, an inverse and the models
 
@@ -109,9 +109,8 @@ class GramClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.scales_ = np.ones(len(vectors), np.float32)
         for rows in spans(*vectors.shape):
             block = vectors.exact(rows)
-            if as_float16:  # a power of two loses nothing
-                self.scales_[rows] = np.ldexp(1.0, np.frexp(np.abs(block).max(axis=1))[1] - 1)
-                block = to_float16(block / self.scales_[rows, None])
+            if as_float16:
+                block, self.scales_[rows] = scaled_float16(block)
             self.rows_[rows] = block
 
     def _check_state(self) -> None:

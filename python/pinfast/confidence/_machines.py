@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
 from pinfast.arrays import Array, feature_matrix, real_matrix
+from pinfast.classifiers._solver import unit_range
 from pinfast.labels import Labels, read_labels
 from pinfast.pairwise import cos_l1
 from pinfast.threads import thread_count
@@ -54,10 +55,7 @@ class KernelMachines(ClassifierMixin, BaseEstimator):
         """For rows that are already taken about ``origin_``."""
         if self.kernel == "linear":
             return left @ right.T
-        matrix = cos_l1(left, right, self.n_jobs)
-        matrix /= 2
-        matrix += 1
-        return matrix
+        return unit_range(cos_l1(left, right, self.n_jobs))
 
     def _scores(self, rows: Array, coefficients: Array, biases: Array) -> Array:
         """Rows x machines, in blocks that keep the kernel values small."""
