@@ -65,6 +65,6 @@ def test_another_job_leaves_the_work_alone(tmp_path):
 
 def test_too_little_space_is_refused_at_the_first_row(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=ROWS.nbytes - 1))
-    with opened(tmp_path / "v.npy") as file, pytest.raises(OSError, match="are free"):
+    with opened(tmp_path / "v.npy") as file, pytest.raises(OSError, match="GB free"):
         file.append(ROWS[0])
     assert not any(tmp_path.iterdir())
