@@ -22,6 +22,7 @@ exclude_docs: |
 validation:
   unrecognized_links: warn
   anchors: warn
+  omitted_files: warn
 
 markdown_extensions:
   - pymdownx.highlight
@@ -80,6 +81,7 @@ nav:
   - Reference:
       - methods.md
       - model-format.md
+      - platforms.md
       - architecture.md
       - API:
           - Overview: api/index.md

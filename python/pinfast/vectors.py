@@ -137,6 +137,7 @@ class Vectors:
 
     @property
     def on_disk(self) -> bool:
+        """Whether the rows lie in a file."""
         return isinstance(self._values, _RowFile)
 
     def __len__(self) -> int:

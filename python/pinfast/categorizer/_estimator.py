@@ -42,7 +42,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         One of `pinfast.classifiers`, or any with ``decision_function`` or ``predict_proba``.
     fusion : rule of pinfast.fusion, optional
         Combines the sources' scores; `fusion.TunedFusion` by default.
-    confidence : estimator with ``score_samples``, optional
+    confidence : estimator with score_samples, optional
         Fitted to each source, such as `confidence.DensityConfidence`, for rules that weight by
         confidence. Such a model keeps its training vectors.
     conformal : confidence.InductiveConformal, optional

@@ -75,11 +75,13 @@ class Features:
 
     @property
     def needs_supplied_maps(self) -> bool:
+        """Whether images must come with saliency maps."""
         own = [source.saliency for source in self.sources.values()] if None in self.maps else []
         return any(isinstance(saliency, Supplied) for saliency in [*self.maps, *own])
 
     @property
     def learned_maps(self) -> list[LearnedSaliency]:
+        """Those of the maps that are learned in training."""
         return [saliency for saliency in self.maps if isinstance(saliency, LearnedSaliency)]
 
     def survey(self, sample: Sample, threads: int) -> Survey:

@@ -89,7 +89,8 @@ def p_values(
 
     Returns
     -------
-    float64 ndarray of the shape of ``test_strangeness``, in (0, 1]
+    float64 ndarray
+        Of the shape of ``test_strangeness``, in (0, 1].
 
     Examples
     --------

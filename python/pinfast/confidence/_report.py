@@ -21,7 +21,9 @@ class CoverageReport:
         have any.
     mean_size, empty_share : float
         Labels a set, and the share of sets with none.
-    classes, class_counts, class_coverage, class_mean_size : ndarray of shape (n_classes,)
+    classes, class_counts : ndarray of shape (n_classes,)
+        Each class, and its number of examples.
+    class_coverage, class_mean_size : ndarray of shape (n_classes,)
         The same among the examples of each class; NaN for a class without any.
     """
 

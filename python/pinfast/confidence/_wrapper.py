@@ -34,7 +34,8 @@ class ConformalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     Attributes
     ----------
-    estimator_, conformal_ : the fitted parts
+    estimator_, conformal_
+        The fitted parts.
     classes_ : ndarray of shape (n_classes,)
 
     Examples

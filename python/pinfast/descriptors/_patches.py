@@ -65,6 +65,7 @@ class Patches:
 
     @property
     def has_boxes(self) -> bool:
+        """Whether the descriptors have positions."""
         return self._boxes is not None
 
     @property

@@ -98,12 +98,12 @@ class Encoder(TransformerMixin, BaseEstimator):
         return self._vectors(self._projected(descriptors), None, weights, threads)
 
     def assign(self, descriptors: SetLike, threads: int = 1) -> Codes:
-        """The first half of `encode`."""
+        """Project a set and find each patch's words: the first half of `encode`."""
         patches = self._projected(descriptors).held(threads)
         return Codes(patches, self._assign(patches, threads).matrix(self._n_words))
 
     def pool(self, codes: Codes, weights: ArrayLike | None = None, threads: int = 1) -> Array:
-        """The second half of `encode`."""
+        """The vector of assigned patches under these weights: the second half of `encode`."""
         return self._vectors(codes.patches, codes.entries, weights, threads)
 
     @property

@@ -98,6 +98,7 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
         return stack(vectors, total, self.encoder_.length_)
 
     def fit_transform(self, images: Iterable[ImageLike], y: object = None) -> Array:
+        """Both steps read ``images``, so lazy ones are listed first."""
         samples = list(as_samples(images))
         return self.fit(samples).transform(samples)
 
