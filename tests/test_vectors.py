@@ -16,13 +16,29 @@ def stored(rows, **options):
 
 def test_conversions_match_numpy(isa, rng):
     every = np.arange(2**16 - 3, dtype=np.uint16).view(np.float16)
-    assert_array_equal(to_float32(every), every.astype(np.float32))
+    with np.errstate(invalid="ignore"):  # on Arm, NumPy warns when it widens a signalling NaN
+        assert_array_equal(to_float32(every), every.astype(np.float32))
     finite = np.sort(every[np.isfinite(every)].astype(np.float32))
     ties = (finite[1:] + finite[:-1]) / 2
     others = rng.normal(size=999) * np.geomspace(1e-9, 1e6, 999)
     values = np.r_[finite, ties, others, np.inf, -np.inf, np.nan, 65520].astype(np.float32)
     with np.errstate(over="ignore"):
         assert_array_equal(to_float16(values), values.astype(np.float16))
+
+
+@pytest.mark.parametrize(("n", "d", "m"), [(1, 1, 1), (7, 33, 5), (70, 6500, 13), (257, 400, 51)])
+def test_coarse_products_match_float64(isa, rng, n, d, m):
+    values = rng.normal(size=(n, d)) * np.geomspace(1e-3, 1e3, n)[:, None]
+    values[:, 3::7] = 0
+    vectors = stored(values)
+    rows, norms = vectors[:].astype(np.float64), np.linalg.norm(values, axis=1)
+    weights, factors = rng.normal(size=(m, d)), rng.normal(size=(m, n)) / norms
+    products = vectors.dot(weights, 1, coarse=True)
+    assert_allclose(products / norms[:, None], rows @ weights.T / norms[:, None], 0, 2e-3)
+    sums = vectors.combine(factors, 1, np.ones((m, d), np.float32), coarse=True)
+    assert_allclose(sums, 1 + factors @ rows, 0, 2e-3)
+    assert_array_equal(vectors.dot(weights, 3, coarse=True), products)
+    assert_array_equal(vectors.combine(factors, 3, np.ones_like(sums), coarse=True), sums)
 
 
 @pytest.mark.parametrize(("n", "d", "m"), [(1, 1, 1), (7, 33, 5), (301, 2100, 13), (50, 70, 131)])

@@ -1,5 +1,6 @@
 // float16 arrays arrive as uint16 views, since pybind11 has no type for them.
 #include "bindings/topic.hpp"
+#include "kernels/coarse.hpp"
 #include "kernels/gram.hpp"
 #include "kernels/half.hpp"
 
@@ -14,24 +15,26 @@ Array<To> converted(const Array<From>& values) {
   return result;
 }
 
-Array<float> products(const Array<Half>& stored, const Array<float>& rows, int threads) {
+Array<float> products(const Array<Half>& stored, const Array<float>& rows, int threads,
+                      bool coarse) {
   const auto left = matrix_of(stored);
   const auto right = matrix_of(rows);
   require(left.cols == right.cols, "the matrices differ in width");
   Array<float> result({left.rows, right.rows});
   const auto out = mutable_matrix_of(result);
-  without_gil([&] { dot_rows(left, right, out, threads); });
+  without_gil([&] { (coarse ? coarse_dot_rows : dot_rows)(left, right, out, threads); });
   return result;
 }
 
-void combine(const Array<float>& factors, const Array<Half>& stored, Array<float> sums,
-             int threads) {
+void combine(const Array<float>& factors, const Array<Half>& stored, Array<float> sums, int threads,
+             bool coarse) {
   const auto left = matrix_of(factors);
   const auto right = matrix_of(stored);
   const auto out = mutable_matrix_of(sums);
   require(left.cols == right.rows && out.rows == left.rows && out.cols == right.cols,
           "the shapes do not form a matrix product");
-  without_gil([&] { add_combinations(left, right, out, threads); });
+  without_gil(
+      [&] { (coarse ? coarse_add_combinations : add_combinations)(left, right, out, threads); });
 }
 
 void accumulate_gram(const Array<Half>& stored, Array<float> gram, int threads) {
@@ -44,9 +47,9 @@ void accumulate_gram(const Array<Half>& stored, Array<float> gram, int threads) 
 void bind(py::module_& module) {
   module.def("to_float16", converted<float, Half>, "values"_a);
   module.def("to_float32", converted<Half, float>, "values"_a);
-  module.def("dot_rows", products, "stored"_a, "rows"_a, "threads"_a);
+  module.def("dot_rows", products, "stored"_a, "rows"_a, "threads"_a, "coarse"_a = false);
   module.def("add_combinations", combine, "factors"_a, "stored"_a, "sums"_a.noconvert(),
-             "threads"_a);
+             "threads"_a, "coarse"_a = false);
   module.def("add_gram", accumulate_gram, "stored"_a, "gram"_a.noconvert(), "threads"_a);
 }
 

@@ -201,21 +201,33 @@ class Vectors:
         gram *= self._scales[:, None]
         return gram
 
-    def dot(self, weights: Array, n_jobs: int | None = None) -> Array:
-        """``self @ weights.T`` for weights of shape (m, n_features)."""
+    def dot(self, weights: Array, n_jobs: int | None = None, coarse: bool = False) -> Array:
+        """``self @ weights.T`` for weights of shape (m, n_features).
+
+        With ``coarse``, a block of up to 1,024 stored rows is multiplied in int16, like `gram`.
+        """
         if self._scales is None:
             parts = [
                 apply_weights(self.exact(rows), weights, n_jobs) for rows in spans(*self.shape)
             ]
             return np.concatenate(parts)
         weights, threads = np.ascontiguousarray(to_float32(weights)), thread_count(n_jobs)
-        parts = [_core.vectors.dot_rows(self._read(r), weights, threads) for r in self._passes()]
+        parts = [
+            _core.vectors.dot_rows(self._read(r), weights, threads, coarse) for r in self._passes()
+        ]
         return np.concatenate(parts) * self._scales[:, None]
 
     def combine(
-        self, factors: Array, n_jobs: int | None = None, into: Array | None = None
+        self,
+        factors: Array,
+        n_jobs: int | None = None,
+        into: Array | None = None,
+        coarse: bool = False,
     ) -> Array:
-        """``factors @ self`` for factors of shape (m, n_rows), added to ``into`` if given."""
+        """``factors @ self`` for factors of shape (m, n_rows), added to ``into`` if given.
+
+        ``coarse`` is as for `dot`.
+        """
         if factors.shape[1:] != (len(self),):
             raise ValueError(f"factors has shape {factors.shape}, but there are {len(self)} rows")
         if into is None:
@@ -226,7 +238,9 @@ class Vectors:
             return into
         for rows in self._passes():
             scaled = factors[:, rows] * self._scales[rows]
-            _core.vectors.add_combinations(scaled, self._read(rows), into, thread_count(n_jobs))
+            _core.vectors.add_combinations(
+                scaled, self._read(rows), into, thread_count(n_jobs), coarse
+            )
         return into
 
     @property

@@ -11,7 +11,7 @@ from pinfast.vectors import Vectors
 
 
 @pytest.mark.parametrize("model", [SVM(1), SVM(1, loss="squared_hinge"), KernelRidge(0.5)])
-def test_streaming_matches_the_kernel_matrix(model, blobs, with_ignored, tmp_path):
+def test_streaming_matches_the_kernel_matrix(isa, model, blobs, with_ignored, tmp_path):
     X, y = blobs(600, 300, apart=0.15)
     Y, folds = with_ignored(y), np.arange(600) % 2
     exact = clone(model).fit(X, Y, folds=folds)
@@ -24,11 +24,14 @@ def test_streaming_matches_the_kernel_matrix(model, blobs, with_ignored, tmp_pat
     assert np.abs(streamed.out_of_fold_scores_ - exact.out_of_fold_scores_).mean() < 0.03
 
 
-def test_only_enough_folds_are_scored(blobs, monkeypatch):
+@pytest.mark.parametrize("memory_limit", [1e3, 1e5])
+def test_enough_folds_are_scored_however_few_models_fit(blobs, monkeypatch, memory_limit):
     monkeypatch.setattr(_streaming, "_CALIBRATION_ROWS", 150)
     X, y = blobs(500, 200)
     folds = np.arange(500) % 5
-    scores = SVM(memory_limit=1e5, random_state=0).fit(X, y, folds=folds).out_of_fold_scores_
+    scores = (
+        SVM(memory_limit=memory_limit, random_state=0).fit(X, y, folds=folds).out_of_fold_scores_
+    )
     assert_allclose(np.isnan(scores).any(axis=1), folds >= 2)
     assert np.mean(scores.argmax(axis=1)[folds < 2] == y[folds < 2]) > 0.95
 

@@ -165,6 +165,8 @@ class Trainer:
         confidences = None if held_out.confidences is None else held_out.confidences[:, rows]
         fusion, folds = self._part(self.params["fusion"]), self.folds[rows]
         if isinstance(fusion, TunedFusion):
+            if not np.ptp(folds) and np.ptp(self.groups[rows]):  # one fold, to be cut up again
+                folds = assign_folds(labels, groups=self.groups[rows], random_state=self.seed)
             fusion.fit(scores, labels, confidences, folds if np.ptp(folds) else None)
             fused = fusion.__dict__.pop("out_of_fold_scores_")
         else:

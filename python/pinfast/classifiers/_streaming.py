@@ -20,7 +20,7 @@ _SAMPLE_ROWS = 3000  # on which the regularisation is chosen
 _CALIBRATION_ROWS = 4000  # held-out scores beyond these are not worth their passes
 # Between the primal and dual objectives, as a share of them. Each block's part is measured just
 # before it moves, so the pass ends with a gap several times smaller.
-_GAP = 0.03
+_GAP = 0.05
 _MOST_PASSES = 1000
 _MOST_COST = {"hinge": 4, "squared_hinge": 4, "squared_error": 1.5}  # chosen, times the spread
 
@@ -29,9 +29,10 @@ class StreamingSolver(Solver):
     """Dual block coordinate descent over random blocks of rows.
 
     A block is scored under the current weights, its dual coefficients move on its small Gram
-    matrix, and the weights follow. Every class of the final model and of the held-out folds moves
-    in the same pass. Rows are centred implicitly, and the free bias comes from the method of
-    multipliers: within a pass it is a constant feature, pulled towards its last value.
+    matrix, and the weights follow. The final model and those of the held-out folds share their
+    passes, as many at a time as fit in half the memory. Rows are centred implicitly, and the free
+    bias comes from the method of multipliers: within a pass it is a constant feature, pulled
+    towards its last value.
 
     ``solver_of_sample`` builds the solver that chooses the regularisation on a sample of rows. The
     loss is a sum and the penalty a prior, so the best value changes little with their number.
@@ -68,31 +69,36 @@ class StreamingSolver(Solver):
         return self._result(value)[1]
 
     def _result(self, value: float) -> tuple[Solution, Array]:
-        if value in self.results:
-            return self.results[value]
-        training, folds = self.training, self._scored_folds()
-        count = len(training.signed_weights)
-        costs = np.concatenate([training.signed_weights, *map(training.without, folds)])
-        costs *= 0.5 / value if self.loss == "squared_error" else value
-        weights, intercepts = _Descent(training, costs, self.loss).run(self.random)
-        scores = np.full(training.signed_weights.shape, np.nan, np.float32)
-        for fold, held in enumerate(folds, 1):
-            own = slice(fold * count, (fold + 1) * count)
-            for rows, block in _blocks(training.vectors, held):
-                products = block.dot(weights[own], training.threads)
-                scores[:, rows] = (products + intercepts[own]).T
-        self.results[value] = Solution(intercepts[:count], weights=weights[:count].copy()), scores
+        if value not in self.results:
+            scores = np.full(self.training.signed_weights.shape, np.nan, np.float32)
+            # The final model, which holds nothing out, comes last, so that it waits for no other.
+            held_out = [*self._scored_folds(), np.arange(0)]
+            model_bytes = 4 * len(scores) * self.training.vectors.shape[1]
+            room = int(np.clip(self.training.memory_limit / (2 * model_bytes), 1, len(held_out)))
+            for first in range(0, len(held_out), room):
+                solution = self._train_together(value, held_out[first : first + room], scores)
+            self.results[value] = solution, scores
         return self.results[value]
 
-    def _scored_folds(self) -> list[Array]:
-        """The first folds, until they hold enough rows or their weights fill half the memory."""
+    def _train_together(self, value: float, held_out: list[Array], scores: Array) -> Solution:
+        """A model without each set of rows fills in their scores. The last model is returned."""
         training = self.training
-        if training.folds is None:
+        costs = np.concatenate([training.without(rows) for rows in held_out])
+        costs *= 0.5 / value if self.loss == "squared_error" else value
+        models = _Descent(training, costs, self.loss).run(self.random)
+        weights, intercepts = (np.split(part, len(held_out)) for part in models)
+        for held, own, biases in zip(held_out, weights, intercepts, strict=True):
+            for rows, block in _blocks(training.vectors, held) if len(held) else ():
+                scores[:, rows] = (block.dot(own, training.threads) + biases).T
+        return Solution(intercepts[-1], weights=weights[-1].copy())
+
+    def _scored_folds(self) -> list[Array]:
+        """The first folds, until they hold enough rows."""
+        if self.training.folds is None:
             return []
-        enough = np.searchsorted(np.cumsum(np.bincount(training.folds)), _CALIBRATION_ROWS) + 1
-        model_bytes = 4 * len(training.signed_weights) * training.vectors.shape[1]
-        room = training.memory_limit / (2 * model_bytes) - 1
-        return list(islice(training.held_out_rows(), int(max(1, min(float(enough), room)))))
+        sizes = np.cumsum(np.bincount(self.training.folds))
+        enough = int(np.searchsorted(sizes, _CALIBRATION_ROWS)) + 1
+        return list(islice(self.training.held_out_rows(), enough))
 
 
 def _blocks(vectors: Vectors, order: Array) -> Iterator[tuple[Array, Vectors]]:
@@ -149,7 +155,7 @@ class _Descent:
         """Move one block; return its shares of the duality gap and the primal objective before."""
         costs = self.costs[:, rows]
         offsets = block.dot(self.mean[None], self.threads)[:, 0].astype(float)  # x . m
-        scores = block.dot(self.sums, self.threads).T - np.outer(self.totals, offsets)
+        scores = block.dot(self.sums, self.threads, coarse=True).T - np.outer(self.totals, offsets)
         scores += self._intercepts()[:, None]
         gram = block.gram(self.threads) - offsets - offsets[:, None] + self.mean_square + self.pull
         before, dual = self.dual[:, rows], np.ascontiguousarray(self.dual[:, rows])
@@ -158,7 +164,7 @@ class _Descent:
         ).sum(axis=0)
         change = dual - before
         self.dual[:, rows] = dual
-        block.combine(change, self.threads, into=self.sums)
+        block.combine(change, self.threads, into=self.sums, coarse=True)
         self.totals += change.sum(axis=1)
         self.along_mean += change @ offsets
         self.biases += self.pull * change.sum(axis=1)

@@ -89,6 +89,12 @@ def _run(arguments: list[str]) -> int:
     return 0
 
 
+# CPython keeps frames in blocks of 16 kB, and maps and unmaps one whenever a call crosses their
+# border. Where that falls inside a loop of SciPy's import, it costs half a second. A frame of half a
+# megabyte gets a block with as much again to spare, in which every deeper call then fits.
+_run.__code__ = _run.__code__.replace(co_stacksize=2**16)
+
+
 def _explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
