@@ -14,9 +14,11 @@ distributed = pytest.importorskip("distributed")
 
 @pytest.fixture(scope="module")
 def clients():
-    """For one worker, and for two."""
+    """For one worker, and for two, started as docs/scaling.md says."""
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with ExitStack() as running:
+    with ExitStack() as running, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MALLOC_MMAP_THRESHOLD_", "32000000")
+        patch.setenv("MALLOC_TRIM_THRESHOLD_", "256000000")
         yield [
             running.enter_context(distributed.Client(n_workers=n, set_as_default=False, **options))
             for n in (1, 2)

@@ -90,8 +90,8 @@ def _run(arguments: list[str]) -> int:
 
 
 # CPython keeps frames in blocks of 16 kB, and maps and unmaps one whenever a call crosses their
-# border. Where that falls inside a loop of SciPy's import, it costs half a second. A frame of half a
-# megabyte gets a block with as much again to spare, in which every deeper call then fits.
+# border. Where that falls inside a loop of SciPy's import, it costs half a second. A frame of half
+# a megabyte gets a block with as much again to spare, in which every deeper call then fits.
 _run.__code__ = _run.__code__.replace(co_stacksize=2**16)
 
 
