@@ -47,6 +47,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
             run_shell(code)
         else:
             exec(compile(code, page.name, "exec"), names)
+    assert len(names) > 1 or not blocks(page, "python")
 
 
 def test_commands_that_cannot_run_here_have_real_options():

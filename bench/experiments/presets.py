@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.experiments.protocols import caltech, caltech_splits, voc_split
+from bench.given_probabilities import GivenProbabilities
 from pinfast import Categorizer, metrics
 from pinfast.categorizer import Assessment
 from pinfast.categorizer._scoring import score_images
@@ -56,14 +57,9 @@ def fusion_figures(model, scores, merit):
 def mapie_sets(calibration, calibration_truth, probabilities, alpha):
     """MAPIE's LAC sets from the same probabilities."""
     from mapie.classification import SplitConformalClassifier
-    from sklearn.dummy import DummyClassifier
-
-    class Given(DummyClassifier):
-        def predict_proba(self, X):
-            return X
 
     classes = np.arange(probabilities.shape[1])
-    given = Given().fit(np.eye(len(classes)), classes)
+    given = GivenProbabilities().fit(np.eye(len(classes)), classes)
     mapie = SplitConformalClassifier(given, confidence_level=1 - alpha, conformity_score="lac")
     return mapie.conformalize(calibration, calibration_truth).predict_set(probabilities)[1][..., 0]
 

@@ -11,8 +11,10 @@ from sklearn.pipeline import make_pipeline
 
 import pinfast
 from pinfast import Categorizer, Sample, presets
+from pinfast.classifiers import KernelRidge, _streaming
 from pinfast.descriptors import ORH, Precomputed
 from pinfast.encoding import FisherEncoder, ImageEncoder, MeanEncoder
+from pinfast.fusion import TunedFusion
 from pinfast.images import ImageError
 from tests.categorizer.scenes import KINDS, pairs, scenes, small_model
 
@@ -194,3 +196,26 @@ def test_a_search_reaches_into_the_sources(training):
     assert template.sources["orh"].encoder.n_components == 1
     with pytest.raises(ValueError, match="from_preset"):
         Categorizer().set_params(**{key: 2})
+
+
+def test_fusion_keeps_groups_together_when_one_fold_is_scored(monkeypatch):
+    images, y = scenes(60, seed=0)
+    groups, given, fit = np.arange(60) % 30, [], TunedFusion.fit
+
+    def noting_folds(self, scores, labels, confidences, folds):
+        given.append(folds)
+        return fit(self, scores, labels, confidences, folds)
+
+    monkeypatch.setattr(TunedFusion, "fit", noting_folds)
+    monkeypatch.setattr(_streaming, "_CALIBRATION_ROWS", 1)
+    model = small_model().set_params(classifier=KernelRidge(), n_folds=2, memory_limit=1e4)
+    rows = model.fit(images, y, groups=groups).out_of_fold_.rows
+    assert len(rows) < 60
+    assert len(set(given[0])) > 1
+    assert len(set(zip(groups[rows], given[0], strict=True))) == len(set(groups[rows]))
+
+
+def test_a_new_fit_forgets_all_of_the_last():
+    model = small_model()
+    model.training_digests_ = np.arange(3)
+    assert not hasattr(model.fit(*scenes(18, seed=0)), "training_digests_")

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from bench.given_probabilities import GivenProbabilities
 from pinfast.confidence import InductiveConformal, coverage_report, p_values
 
 F = np.array([2, 1, 0.5, -0.25, -1.5, -1, -0.5, 0.25, -2])
@@ -94,19 +95,10 @@ def test_missed_rate_takes_the_threshold_of_risk_control(rng):
 def test_default_sets_are_no_larger_than_mapies(rng, alpha):
     mapie = pytest.importorskip("mapie.classification")
 
-    class Echo(ClassifierMixin, BaseEstimator):
-        def fit(self, X, y):
-            self.classes_ = np.unique(y)
-            return self
-
-        def predict_proba(self, X):
-            return X
-
-        def predict(self, X):
-            return X.argmax(1)
-
     (p, y), (test, _) = single_label(rng, 503), single_label(rng, 2000)
-    peer = mapie.SplitConformalClassifier(Echo().fit(p, y), 1 - alpha, "lac").conformalize(p, y)
+    peer = mapie.SplitConformalClassifier(
+        GivenProbabilities().fit(p, y), 1 - alpha, "lac"
+    ).conformalize(p, y)
     theirs = peer.predict_set(test)[1][..., 0]
     ours = InductiveConformal().fit(p, y).predict_set(test, alpha)
     assert not (ours & ~theirs).any()

@@ -8,29 +8,15 @@ from functools import partial
 
 import numpy as np
 from numpy import asarray_chkfinite as checked
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC, OneClassSVM
 
+from bench.given_probabilities import GivenProbabilities
 from bench.speed.peers import crepes_p_values, faiss_l1, normalised, numpy_p_values
 from bench.speed.sweep.inputs import SCORE_SHAPES, labelled_probabilities, labelled_rows
 from bench.speed.sweep.jobs import Race, job
 from pinfast import confidence
-
-
-class GivenProbabilities(ClassifierMixin, BaseEstimator):
-    """Lets MAPIE, which wraps a classifier, work on probabilities."""
-
-    def fit(self, X, y):
-        self.classes_ = np.unique(y)
-        return self
-
-    def predict_proba(self, X):
-        return X
-
-    def predict(self, X):
-        return X.argmax(axis=1)
 
 
 def mapie(classifier, X, y, score="lac"):

@@ -17,6 +17,7 @@ from pinfast.categorizer._assessment import Assessment
 from pinfast.categorizer._predictor import Fused, Predictor
 from pinfast.categorizer._scoring import ErrorHandler
 from pinfast.categorizer._training import Trainer
+from pinfast.classifiers._base import forget_fit
 from pinfast.images import ImageLike, MapLike, PathLike, as_samples
 from pinfast.labels import ClassWeight, read_labels
 from pinfast.presets import preset
@@ -162,7 +163,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
             features = trainer.fit_features(maps_given=saliency_maps is not None)
             channels, held_out = trainer.fit_channels(features)
         fusion, second_stage, out_of_fold = trainer.fit_decisions(held_out)
-        self.__dict__.pop("training_digests_", None)  # the command's record of an earlier fit
+        forget_fit(self)
         self.fusion_, self.second_stage_ = fusion, second_stage
         self.features_, self.channels_, self.out_of_fold_ = features, channels, out_of_fold
         self.calibrator_, self.conformal_ = out_of_fold.calibrator, out_of_fold.conformal

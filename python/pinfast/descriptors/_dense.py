@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import cast
 
@@ -54,11 +55,11 @@ class DenseExtractor(Extractor):
                 "set max_pixels or a larger step"
             )
 
+    @abstractmethod
     def _parts(
         self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
     ) -> list[_core.descriptors.DenseRows]:
         """The parts of the descriptors, from left to right."""
-        raise NotImplementedError
 
     def _sizes(self) -> tuple[int, list[float]]:
         """The smallest patch, and each scale's patch as a multiple of it."""

@@ -1,5 +1,6 @@
 """What every extractor shares, and how a plain function serves as one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -12,16 +13,16 @@ from pinfast.images import ImageLike, Sample, Shape, as_sample, as_samples, load
 from pinfast.threads import map_in_order, thread_count
 
 
-class Extractor(TransformerMixin, BaseEstimator):
+class Extractor(TransformerMixin, BaseEstimator, ABC):
     """Turns an image into `Patches`. A subclass implements `stream`."""
 
     n_jobs: int | None = None
     # How many pixels `stream` makes use of: None for all of them, 0 if it reads none.
     max_pixels: int | None = None
 
+    @abstractmethod
     def stream(self, image: ImageLike, threads: int = 1) -> Patches:
         """The image's patches, whose descriptors may be made only when they are read."""
-        raise NotImplementedError
 
     def check_size(self, sides: Shape) -> None:
         """Refuse, with a ``ValueError``, an image too large to describe."""

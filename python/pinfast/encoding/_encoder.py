@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sized
 from itertools import repeat
 from typing import Any, Self
@@ -28,7 +29,7 @@ _DESCRIPTORS_PER_COMPONENT = 500
 _NOTHING = np.empty((0, 0), np.float32)
 
 
-class Encoder(TransformerMixin, BaseEstimator):
+class Encoder(TransformerMixin, BaseEstimator, ABC):
     """The base of the encoders that learn a vocabulary.
 
     A subclass implements `_fit_vocabulary`, `_update_vocabulary`, `_assign`, `_pool`, `_n_words`
@@ -117,8 +118,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         return (self.axes_.shape[1] or self.n_features_in_) + 2 * bool(self.position_scale_)
 
     @property
-    def _n_words(self) -> int:
-        raise NotImplementedError
+    @abstractmethod
+    def _n_words(self) -> int: ...
 
     def _fit(self, sets: Iterable[SetLike], progress: Progress | None) -> None:
         pyramid_of(self.pyramid)
@@ -138,17 +139,18 @@ class Encoder(TransformerMixin, BaseEstimator):
             self.position_scale_ = float(2 * self.position * spread)
         self._fit_vocabulary(self._training_points(descriptors, centres), rng, progress)
 
+    @abstractmethod
     def _fit_vocabulary(
         self, X: Array, rng: np.random.RandomState, progress: Progress | None
-    ) -> None:
-        raise NotImplementedError
+    ) -> None: ...
 
-    def _update_vocabulary(self, X: Array) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _update_vocabulary(self, X: Array) -> None: ...
 
-    def _assign(self, patches: Patches, threads: int) -> Entries:
-        raise NotImplementedError
+    @abstractmethod
+    def _assign(self, patches: Patches, threads: int) -> Entries: ...
 
+    @abstractmethod
     def _pool(
         self,
         patches: Patches,
@@ -158,10 +160,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         threads: int,
     ) -> Array:
         """Maps x regions x region length, not normalised. Without codes, it assigns as it goes."""
-        raise NotImplementedError
 
-    def _region_length(self) -> int:
-        raise NotImplementedError
+    @abstractmethod
+    def _region_length(self) -> int: ...
 
     def _sample(self, sets: Iterable[SetLike], rng: np.random.RandomState) -> list[Array]:
         """A sample of descriptors, and their centres or else no columns."""

@@ -1,5 +1,6 @@
 """What every kind of map can do."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -17,25 +18,39 @@ from pinfast.saliency._weights import Reduce, check_reduce, checked_boxes, reduc
 _COARSE_SIDE = 160
 
 
-class Saliency(BaseEstimator):
-    """The base of all maps. A subclass stores ``reduce`` and implements `_draw`."""
+class Saliency(BaseEstimator, ABC):
+    """The base of all maps. A subclass stores ``reduce``."""
 
     reduce: Reduce
-    # The `max_pixels` to decode with: a map that ignores the pixels needs only the shape.
-    _pixels_needed: ClassVar[int | None] = None
 
     def fit(self, images: Iterable[ImageLike], y: ArrayLike | None = None) -> Self:
         """Check the settings. A map without learning works without this call too."""
         self._check_state()
         return self
 
+    @abstractmethod
     def map(self, image: ImageLike) -> Array:
         """The map as float32 of shape (H, W), or (H, W, C) if it depends on the class."""
+
+    @abstractmethod
+    def weights(self, image: ImageLike, boxes: ArrayLike) -> Array:
+        """The map reduced over boxes of shape (T, 4): float32 of shape (T,) or (T, C)."""
+
+    def _check_state(self) -> None:
+        check_reduce(self.reduce)
+
+
+class FixedSaliency(Saliency):
+    """The base of the maps without learning. A subclass implements `_draw`."""
+
+    # The `max_pixels` to decode with: a map that ignores the pixels needs only the shape.
+    _pixels_needed: ClassVar[int | None] = None
+
+    def map(self, image: ImageLike) -> Array:
         sample, picture = self._loaded(image)
         return resized(self._draw(sample, picture, picture.shape), picture.shape)
 
     def weights(self, image: ImageLike, boxes: ArrayLike) -> Array:
-        """The map reduced over boxes of shape (T, 4): float32 of shape (T,) or (T, C)."""
         sample, picture = self._loaded(image)
         height, width = picture.shape
         scale = min(1, _COARSE_SIDE / max(height, width))
@@ -45,12 +60,9 @@ class Saliency(BaseEstimator):
             drawn = resized(drawn, coarse)  # so that the weights vary as smoothly as `map`
         return reduce_map(drawn, checked_boxes(boxes), self.reduce, picture.shape)
 
+    @abstractmethod
     def _draw(self, sample: Sample, picture: Picture, size: Shape) -> Array:
         """The map of the whole picture at any resolution; ``size`` is enough."""
-        raise NotImplementedError
-
-    def _check_state(self) -> None:
-        check_reduce(self.reduce)
 
     def _loaded(self, image: ImageLike) -> tuple[Sample, Picture]:
         self._check_state()

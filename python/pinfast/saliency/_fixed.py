@@ -9,14 +9,14 @@ from pinfast import _core
 from pinfast.arrays import Array, positive_number
 from pinfast.images import ImageLike, Picture, Sample, Shape
 from pinfast.registry import saveable
-from pinfast.saliency._base import Saliency, resized
+from pinfast.saliency._base import FixedSaliency, resized
 from pinfast.saliency._gaussians import from_boxes
 from pinfast.saliency._supplied import region_mask, supplied_map
 from pinfast.saliency._weights import Reduce, checked_boxes
 
 
 @saveable
-class Uniform(Saliency):
+class Uniform(FixedSaliency):
     """All ones: every patch counts alike."""
 
     reduce = "mean"
@@ -30,7 +30,7 @@ class Uniform(Saliency):
 
 
 @saveable
-class CenteredGaussian(Saliency):
+class CenteredGaussian(FixedSaliency):
     """A Gaussian of peak 1 on the middle of the image, where photographers put their subject.
 
     Parameters
@@ -57,7 +57,7 @@ class CenteredGaussian(Saliency):
 
 
 @saveable
-class IttiKoch(Saliency):
+class IttiKoch(FixedSaliency):
     """What stands out in intensity, colour or orientation (Walther and Koch, 2006).
 
     Parameters
@@ -90,7 +90,7 @@ class IttiKoch(Saliency):
 
 
 @saveable
-class Supplied(Saliency):
+class Supplied(FixedSaliency):
     """The ``saliency_map`` of each `Sample`: gaze, clicks, or the output of any other program.
 
     Parameters
@@ -109,7 +109,7 @@ class Supplied(Saliency):
 
 
 @saveable
-class SoftBoxes(Saliency):
+class SoftBoxes(FixedSaliency):
     """`from_boxes` of each `Sample`'s regions, or their mask.
 
     It needs the true regions at prediction time too, so its results are those of an oracle.

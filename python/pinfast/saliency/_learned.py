@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -164,6 +165,7 @@ class LearnedSaliency(Saliency):
         """Whether regions count for their own class, rather than all for one."""
         return False
 
+    @abstractmethod
     def _study(
         self,
         sample: Sample,
@@ -173,15 +175,14 @@ class LearnedSaliency(Saliency):
         rng: np.random.Generator,
     ) -> Any:
         """The lesson: what learning keeps of one of ``n_images`` images."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _learner(self, lessons: list[Any], seed: int) -> Learner:
         """Do what all folds share. It may empty ``lessons`` to free them."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _cells(self, sample: Sample, codes: list[Codes]) -> Array:
         """The map under ``model_``, as layers x rows x columns."""
-        raise NotImplementedError
 
     def _spread(self, values: Array, boxes: Array, shape: Shape) -> Array:
         """Scores of T x C on patches, as C maps."""
