@@ -6,7 +6,7 @@ from scipy.special import log_expit, softmax
 from sklearn.base import BaseEstimator
 
 from pinfast import _core
-from pinfast.arrays import feature_matrix, finite_extremes, real_array
+from pinfast._utils.arrays import feature_matrix, finite_extremes, real_array
 
 both_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 

@@ -12,8 +12,8 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pinfast import _core
+from pinfast._utils.threads import map_in_order, thread_count
 from pinfast.classifiers import KernelRidge
-from pinfast.threads import map_in_order, thread_count
 from tests.categorizer.scenes import scenes, small_model
 
 PRELUDE = """
@@ -110,7 +110,7 @@ def test_overlapping_fits_give_blas_its_threads_back():
 
 
 def test_thread_limits_are_obeyed():
-    count = "from pinfast.threads import thread_count; print(thread_count(None), thread_count(3))"
+    count = "from pinfast._utils.threads import thread_count as n; print(n(None), n(3))"
     assert (
         run(f"import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); {count}") == "1 3"
     )
@@ -125,7 +125,7 @@ def test_thread_limits_are_obeyed():
 def test_joblib_workers_share_the_cores():
     script = """
     import joblib
-    from pinfast.threads import thread_count
+    from pinfast._utils.threads import thread_count
     counts = joblib.Parallel(2)(joblib.delayed(thread_count)(None) for _ in range(2))
     print(max(counts) <= max(1, joblib.cpu_count() // 2))
     """

@@ -12,7 +12,7 @@ from sklearn.utils import estimator_checks
 
 import pinfast
 from pinfast import classifiers, confidence, descriptors, encoding, fusion, saliency
-from pinfast.registry import CLASSES
+from pinfast._utils.registry import CLASSES
 from tests.categorizer.scenes import scenes
 
 BASES = ("Classifier", "GramClassifier", "Extractor", "Encoder", "CodebookEncoder", "FusionRule")

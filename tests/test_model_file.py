@@ -7,7 +7,6 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -19,10 +18,19 @@ from safetensors.numpy import save_file
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 
-from pinfast.model_file import MAX_MODEL_BYTES, ModelFileError, _container, describe, load, save
-from pinfast.registry import CLASSES, stored_name
+from pinfast._utils.registry import CLASSES, saveable
+from pinfast.model_file import (
+    FORMAT_VERSION,
+    MAX_MODEL_BYTES,
+    ModelFileError,
+    _container,
+    describe,
+    load,
+    save,
+)
 
 
+@saveable("tests.Model", "classes_", "width_")
 class Model(BaseEstimator):
     def __init__(self, value=None):
         self.value = value
@@ -32,24 +40,10 @@ class Model(BaseEstimator):
             raise ValueError("width_ is negative")
 
 
+@saveable("tests.Frozen", content="value")
 @dataclass(frozen=True)
 class Frozen:
     value: object
-
-
-@dataclass(slots=True)
-class Slotted:
-    value: object
-
-
-class Named(NamedTuple):
-    value: object
-
-
-@pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    for cls in (Model, Frozen, Slotted, Named):
-        monkeypatch.setitem(CLASSES, stored_name(cls), cls)
 
 
 @pytest.fixture
@@ -99,7 +93,7 @@ def test_plain_values_come_back(path, value):
         [np.float16(0.1), np.float32("nan"), np.float64("-inf"), np.uint64(2**64 - 1), np.True_],
         [Path("a/é"), datetime.date(2020, 1, 2), {1}, frozenset([2]), "\udc80"],
         [np.float32, np.dtype("int16")],
-        [Frozen(1), Slotted((2,)), Named(Model(3))],
+        [Frozen(1), Frozen(Model(3))],
         {"a.b": np.zeros(1), "a": {"b": np.ones(1)}, "entry": 0, "\udc80": np.ones(2)},
         np.array([[None, "a"], [(1, 2), 3.5]], dtype=object),
     ],
@@ -165,10 +159,10 @@ def test_what_cannot_be_saved(path):
 
 def test_describe(saved):
     info = describe(saved)
-    assert (info.format_version, info.size) == (1, saved.stat().st_size)
-    assert info.class_name == stored_name(Model)
+    assert (info.format_version, info.size) == (FORMAT_VERSION, saved.stat().st_size)
+    assert info.class_name == "tests.Model"
     assert info.classes == ["cat", "dog"]
-    assert info.tensors["model.value.inner.value"] == (3, 3)
+    assert info.tensors["model.value.inner.content"] == (3, 3)
 
 
 def test_saving_again_gives_the_same_bytes(saved):
@@ -190,8 +184,9 @@ def test_permissions_are_ordinary_and_links_are_kept(saved):
 
 SAVE_WITHOUT_ROOM = """
 import resource, signal, sys, numpy as np
-from pinfast import registry, save
-big = registry.saveable(type("Big", (), {"__module__": "pinfast.big"}))()
+from pinfast import save
+from pinfast._utils.registry import saveable
+big = saveable("tests.Big", "values")(type("Big", (), {}))()
 big.values = np.ones(100_000)
 signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[2]))
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -234,12 +229,12 @@ def test_other_files_are_refused(path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format":1', '"format":2', "upgrade pinfast"),
+        (f'"format":{FORMAT_VERSION}', f'"format":{FORMAT_VERSION + 1}', "upgrade pinfast"),
         ('["width_",3]', '["width_",-3]', "width_ is negative"),
-        ('["width_",3]', '["width_",-3],["_check_state",{"type":"int8"}]', "width_ is negative"),
-        (stored_name(Frozen), "os.system", "does not have"),
-        (stored_name(Frozen), "__main__.main", "does not have"),
-        (stored_name(Frozen), "images.Sample", "does not have"),
+        ('["width_",3]', '["width_",-3],["_check_state",{"type":"int8"}]', "does not know"),
+        ("tests.Frozen", "os.system", "does not have"),
+        ("tests.Frozen", "__main__.main", "does not have"),
+        ("tests.Frozen", "images.Sample", "does not have"),
         ('"<U3"', '"O"', "unknown type"),
         ('["pos",624]', '["pos",99999999]', "impossible state"),
         ('["width_",3]', '["width_",' + "[" * 5000 + "]" * 5000 + "]", "damaged"),
@@ -249,6 +244,24 @@ def test_other_files_are_refused(path):
 def test_forged_files_are_refused(saved, old, new, message):
     with pytest.raises(ModelFileError, match=message):
         load(forge(saved, lambda text: text.replace(old, new)))
+
+
+def test_only_declared_fields_are_stored_and_under_their_stored_names(path):
+    model = Model(Frozen(1))
+    model.scratch_ = 2
+    save(model, path)
+    assert not hasattr(load(path), "scratch_")
+    with safe_open(path, "numpy") as file:
+        first, _ = json.loads(file.metadata()["pinfast"])["entries"]
+    assert first == {"object": ["tests.Frozen", {"dict": [["content", 1]]}]}
+
+
+def test_format_1_keeps_attributes_that_a_user_added(saved):
+    def as_format_1(text):
+        text = text.replace(f'"format":{FORMAT_VERSION}', '"format":1')
+        return text.replace('["width_",3]', '["width_",3],["note","mine"]')
+
+    assert load(forge(saved, as_format_1)).note == "mine"
 
 
 @settings(max_examples=300)

@@ -7,13 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pinfast
-from pinfast.model_file import FORMAT_VERSION
 from tests.categorizer.scenes import scenes
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [1])
 def test_a_stored_model_predicts_as_it_did(isa, version):
     model = pinfast.load(FIXTURES / f"format-{version}.pinfast")
     expected = np.loadtxt(FIXTURES / f"format-{version}-scores.txt")

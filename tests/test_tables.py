@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pinfast.tables import Share, csv_cell, printable, readable
+from pinfast._utils.tables import Share, csv_cell, printable, readable
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-x", "@SUM(A1)", "  =1", "\uff1d1"])

@@ -12,10 +12,10 @@ from bench.experiments.intervals import accuracy, compared
 from bench.experiments.tables import map_figure, map_table
 from bench.experiments.voc_scores import ENCODERS
 from pinfast import saliency
+from pinfast._utils.threads import map_in_order
 from pinfast.classifiers import SparseLogisticRegression
 from pinfast.datasets import Dataset
 from pinfast.folds import assign_folds, splits
-from pinfast.threads import map_in_order
 
 SIZES = {"cat": 105, "dog": 105, "neither": 52}
 SOURCES = [clone(own).set_params(encoder__n_components=32) for own in ENCODERS.values()]

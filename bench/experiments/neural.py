@@ -18,10 +18,10 @@ from bench.experiments.intervals import mean_precision
 from bench.experiments.presets import show, stored
 from bench.experiments.protocols import caltech, caltech_splits, voc_split
 from pinfast import Categorizer, Sample, metrics, presets
+from pinfast._utils.threads import map_in_order
 from pinfast.categorizer._scoring import score_images
 from pinfast.classifiers import SVM, KernelRidge
 from pinfast.descriptors import Precomputed, decoded
-from pinfast.threads import map_in_order
 
 TIMED_IMAGES = 48
 

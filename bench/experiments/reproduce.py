@@ -18,8 +18,8 @@ from bench.experiments import cats_dogs, footnotes, saliency, score_fusion, yama
 from bench.experiments.cache import DEFAULT_FOLDER, Cache
 from bench.experiments.page import Section, html_page
 from bench.experiments.protocols import caltech, data_folder, voc_split
+from pinfast._utils.threads import thread_count
 from pinfast.datasets import list_splits
-from pinfast.threads import thread_count
 
 TITLE = "pinfast beside the published figures"
 INTRODUCTION = (

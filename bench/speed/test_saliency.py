@@ -11,10 +11,10 @@ from bench.experiments.protocols import voc_split
 from bench.speed.peers import opencv_fine_grained, opencv_means
 from bench.speed.workloads import fisher_encoder
 from pinfast import Categorizer, presets, saliency
+from pinfast._utils.registry import saveable
 from pinfast.descriptors import ORH
 from pinfast.encoding import ImageEncoder
 from pinfast.images import Sample, load_picture
-from pinfast.registry import saveable
 
 # About 20,000 patches of five sizes on a 500x375 image.
 BOXES = np.array(
@@ -144,7 +144,7 @@ def test_load_picture(race, photo):
 
 
 def test_load_model(race, tmp_path):
-    model = saveable(type("Weights", (), {"__module__": "pinfast.bench"}))()
+    model = saveable("bench.Weights", "values")(type("Weights", (), {}))()
     model.values = np.random.default_rng(0).random(15_000_000, np.float32)
     pinfast.save(model, tmp_path / "model")
     (tmp_path / "pickle").write_bytes(pickle.dumps(model.values))

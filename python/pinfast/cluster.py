@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pinfast.extras import import_extra
+from pinfast._utils.extras import import_extra
+from pinfast._utils.threads import map_in_order
 from pinfast.images import Sample
-from pinfast.threads import map_in_order
 
 Result = TypeVar("Result")
 

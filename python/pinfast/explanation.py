@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from pinfast.arrays import Array, whole_number
+from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.threads import thread_count
 from pinfast.categorizer import Categorizer
 from pinfast.categorizer._channel import Channel
 from pinfast.categorizer._scoring import score_images
@@ -23,7 +24,6 @@ from pinfast.encoding._pyramid import pyramid_of
 from pinfast.images import ImageLike, MapLike, Sample, as_sample, load_picture
 from pinfast.saliency._grid import Grid
 from pinfast.saliency._patch_vectors import PatchVectors
-from pinfast.threads import thread_count
 from pinfast.vectors import to_float32
 
 _CELLS = 3000

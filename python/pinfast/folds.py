@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.labels import distinct_values, read_labels
 
 

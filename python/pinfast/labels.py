@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
-from pinfast.arrays import Array, weight_array
+from pinfast._utils.arrays import Array, weight_array
 
 ClassWeight = str | Mapping[Any, float] | None
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pinfast.arrays import Array, finite_extremes, real_array, real_matrix, row_maxima
+from pinfast._utils.arrays import Array, finite_extremes, real_array, real_matrix, row_maxima
 from pinfast.labels import distinct_values, read_labels
 
 __all__ = [

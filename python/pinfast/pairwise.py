@@ -3,8 +3,8 @@
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, real_matrix
-from pinfast.threads import thread_count
+from pinfast._utils.arrays import Array, real_matrix
+from pinfast._utils.threads import thread_count
 
 __all__ = ["cos_l1"]
 

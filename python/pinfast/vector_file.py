@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.vectors import check_free_space
 
 _HEADER_BYTES = 128  # NumPy pads a matrix's header to this, however many rows it has

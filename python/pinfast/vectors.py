@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, real_matrix
-from pinfast.threads import thread_count
+from pinfast._utils.arrays import Array, real_matrix
+from pinfast._utils.threads import thread_count
 
 DEFAULT_MEMORY_LIMIT = 2 * 2**30
 _BLOCK_VALUES = 2**24  # 64 MB as float32

@@ -1,5 +1,5 @@
 from pinfast._core.descriptors import Rows
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 
 class Codebook:
     def __init__(self, words: Array) -> None: ...

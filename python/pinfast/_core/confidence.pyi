@@ -2,7 +2,7 @@ from enum import Enum
 
 from numpy.typing import ArrayLike
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 
 class Reduction(Enum):
     kth_nearest = ...

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 
 class Rows:
     def __len__(self) -> int: ...

@@ -1,5 +1,5 @@
 from pinfast._core.descriptors import Rows
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 
 class Mixture:
     def __init__(self, weights: Array, means: Array, variances: Array) -> None: ...

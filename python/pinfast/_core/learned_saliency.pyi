@@ -1,7 +1,7 @@
 from typing import TypeAlias
 
 from pinfast._core.encoding import Mixture
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 
 # The mixture, the points, their codes as compressed rows, the rows in use and the cutoff.
 PatchArrays: TypeAlias = tuple[Mixture, Array, tuple[Array, Array, Array], Array, float]

@@ -1,3 +1,3 @@
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 
 def cos_l1(x: Array, y: Array, threads: int) -> Array: ...

@@ -1,4 +1,4 @@
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 
 ITTI_KOCH_CELL: int
 

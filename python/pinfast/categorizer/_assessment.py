@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.confidence import InductiveConformal, confidence_and_credibility
 from pinfast.fusion import ScoreCalibrator
-from pinfast.registry import saveable
 
 
-@saveable
+@saveable("categorizer.Assessment", "rows", "fused", "calibrator", "conformal", "exemplars")
 @dataclass(frozen=True, eq=False)
 class Assessment:
     """What `Categorizer.assess` returns.

@@ -15,10 +15,10 @@ import joblib
 import numpy as np
 
 from pinfast import model_file
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.threads import map_in_order
 from pinfast.categorizer._features import Features
 from pinfast.images import Sample
-from pinfast.threads import map_in_order
 from pinfast.vectors import check_free_space, scaled_float16, to_float32
 
 # Raise it whenever the same settings come to give other vectors.

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.progress import Progress
+from pinfast._utils.registry import saveable
 from pinfast.categorizer._foreign import ForeignClassifier
 from pinfast.categorizer._parts import fresh, with_threads
 from pinfast.classifiers import Classifier
 from pinfast.confidence import DensityConfidence
 from pinfast.folds import splits
 from pinfast.labels import Labels
-from pinfast.progress import Progress
-from pinfast.registry import saveable
 from pinfast.vectors import Vectors, to_float16
 
 # Weights are halved to float16 only where that saves space and their size suits its range.
@@ -35,7 +35,7 @@ class Rows:
         return Rows(labels, self.folds, self.groups)
 
 
-@saveable
+@saveable("categorizer.Channel", "classifiers", "confidences")
 @dataclass(frozen=True, eq=False)
 class Channel:
     """One classifier for all classes or, under a class-dependent map, one for each class."""

@@ -12,7 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import model_file
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.progress import Progress, length_of, reported
+from pinfast._utils.registry import saveable
 from pinfast.categorizer._assessment import Assessment
 from pinfast.categorizer._predictor import Fused, Predictor
 from pinfast.categorizer._scoring import ErrorHandler
@@ -21,15 +23,26 @@ from pinfast.classifiers._base import forget_fit
 from pinfast.images import ImageLike, MapLike, PathLike, as_samples
 from pinfast.labels import ClassWeight, read_labels
 from pinfast.presets import preset
-from pinfast.progress import Progress, length_of, reported
-from pinfast.registry import saveable
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 Images = Iterable[ImageLike]
 Maps = Iterable[MapLike | None] | None
 
 
-@saveable
+@saveable(
+    "categorizer.Categorizer",
+    "classes_",
+    "multilabel_",
+    "features_",
+    "channels_",
+    "fusion_",
+    "second_stage_",
+    "calibrator_",
+    "conformal_",
+    "n_images_",
+    "n_calibration_images_",
+    "training_digests_",
+)
 class Categorizer(ClassifierMixin, BaseEstimator):
     """Categorises images, with one label or several each, and says how sure it is.
 
@@ -259,9 +272,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
     def save(self, path: PathLike) -> dict[str, object]:
         """Write one file for `pinfast.load`, and return any parts that it cannot hold."""
         check_is_fitted(self)
-        model = copy.copy(self)
-        model.__dict__.pop("out_of_fold_", None)
-        return model_file.save(model, path)
+        return model_file.save(self, path)
 
     def _check_state(self) -> None:
         if not hasattr(self, "classes_"):

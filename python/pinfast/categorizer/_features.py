@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.descriptors import Patches, decoded
 from pinfast.encoding import Codes, ImageEncoder, weigh
 from pinfast.images import Picture, Sample
-from pinfast.registry import saveable
 from pinfast.saliency import LearnedSaliency, Supplied
 
 
@@ -52,7 +52,7 @@ class Survey(NamedTuple):
         return [part[:, None] if part.ndim == 1 else part for part in parts]
 
 
-@saveable
+@saveable("categorizer.Features", "sources", "maps", "mirror")
 @dataclass(frozen=True, eq=False)
 class Features:
     """Fitted sources, and the maps that weight them. Each pair of the two is a channel.

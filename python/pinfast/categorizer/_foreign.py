@@ -5,18 +5,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.progress import Progress, reported
+from pinfast._utils.registry import saveable
 from pinfast.folds import splits
 from pinfast.labels import Labels
-from pinfast.progress import Progress, reported
-from pinfast.registry import saveable
 from pinfast.vectors import Vectors
 
 # Log-probabilities are clipped here, so that a certain classifier still gives finite scores.
 _LEAST_PROBABILITY = 1e-4
 
 
-@saveable
+@saveable("categorizer.ForeignClassifier", "models", "n_classes", "multilabel")
 class ForeignClassifier:
     """Fits copies of ``template``: one for labels, or one a class for an indicator."""
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pinfast import cluster
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.threads import thread_count
 from pinfast.categorizer._channel import Channel
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._scoring import ErrorHandler, score_images
 from pinfast.categorizer._second_stage import SecondStage
 from pinfast.images import Sample
-from pinfast.threads import thread_count
 
 
 class Fused(NamedTuple):

@@ -5,11 +5,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.threads import map_in_order, thread_count
 from pinfast.categorizer._channel import Channel
 from pinfast.categorizer._features import Features
 from pinfast.images import Sample
-from pinfast.threads import map_in_order, thread_count
 
 # Called with the sample that could not be encoded, and the reason.
 ErrorHandler: TypeAlias = Callable[[Sample, ValueError], object]

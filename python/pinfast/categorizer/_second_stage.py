@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.classifiers import ExemplarStage, Refinement
 from pinfast.labels import Labels
-from pinfast.registry import saveable
 from pinfast.vectors import Vectors, apply_weights
 
 
-@saveable
+@saveable("categorizer.Exemplars", "rows", "scales")
 @dataclass(frozen=True, eq=False)
 class Exemplars:
     """One channel's training vectors in float16, and the factors that make them unit vectors."""
@@ -34,7 +34,7 @@ def exemplars_of(vectors: Vectors, threads: int) -> tuple[Exemplars, Array]:
     return Exemplars(kept, _inverse(np.concatenate(lengths))), gram * scales * scales[:, None]
 
 
-@saveable
+@saveable("categorizer.SecondStage", "stage", "exemplars", "shares", "names")
 @dataclass(frozen=True, eq=False)
 class SecondStage:
     """A fitted stage. One that found nothing to gain keeps no exemplars and changes nothing.

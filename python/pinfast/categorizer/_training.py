@@ -13,7 +13,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from pinfast import cluster
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.progress import Progress, reported
+from pinfast._utils.registry import CLASSES
+from pinfast._utils.threads import blas_limit, thread_count
 from pinfast.categorizer._assessment import Assessment
 from pinfast.categorizer._cache import EncodingCache
 from pinfast.categorizer._channel import Channel, Rows, fit_channel
@@ -31,10 +34,7 @@ from pinfast.fusion import ScoreCalibrator, TunedFusion
 from pinfast.images import Sample
 from pinfast.labels import distinct_values, read_training_labels
 from pinfast.presets import DEFAULT, preset
-from pinfast.progress import Progress, reported
-from pinfast.registry import CLASSES
 from pinfast.saliency import LearnedSaliency, Supplied
-from pinfast.threads import blas_limit, thread_count
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 # LAPACK's rounding depends on its threads, so it gets only one until that would cost real time.

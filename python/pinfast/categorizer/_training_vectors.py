@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.vectors import Vectors
 
 

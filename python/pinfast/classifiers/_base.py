@@ -10,18 +10,29 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pinfast.arrays import Array, feature_matrix, positive_number, real_array, real_matrix
+from pinfast._utils.arrays import Array, feature_matrix, positive_number, real_array, real_matrix
+from pinfast._utils.progress import Progress
+from pinfast._utils.registry import stores
+from pinfast._utils.threads import blas_limit, thread_count
 from pinfast.classifiers._solver import Solution, Solver, Training, unit_range
 from pinfast.folds import assign_folds, read_folds
 from pinfast.labels import ClassWeight, label_weights, read_training_labels
 from pinfast.pairwise import cos_l1
-from pinfast.progress import Progress
-from pinfast.threads import blas_limit, thread_count
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, spans, to_float32
 
 KERNELS = ("linear", "cos_l1", "precomputed")
 
 
+@stores(
+    "classes_",
+    "multilabel_",
+    "intercept_",
+    "coef_",
+    "dual_coef_",
+    "support_",
+    "support_vectors_",
+    "out_of_fold_scores_",
+)
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
     """The parameters, attributes and methods of every one-vs-rest classifier.
 

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from pinfast import _core
-from pinfast.arrays import Array, positive_number, whole_number
+from pinfast._utils.arrays import Array, positive_number, whole_number
+from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 from pinfast.classifiers._exemplar_stage import LITERAL_COST, best_classes, promoted
 from pinfast.classifiers._exemplars import (
     against_other_classes,
@@ -17,12 +19,10 @@ from pinfast.classifiers._exemplars import (
 )
 from pinfast.classifiers._two_stage import GramClassifier, TwoStageClassifier
 from pinfast.labels import Labels
-from pinfast.registry import saveable
-from pinfast.threads import thread_count
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors
 
 
-@saveable
+@saveable("classifiers.TopNRetrainedSVM", "row_classes_", "kernel_", "means_")
 class TopNRetrainedSVM(TwoStageClassifier):
     """The modified SVM-kNN: a second one-vs-rest SVM, trained on the query's best classes alone.
 
@@ -89,7 +89,7 @@ class TopNRetrainedSVM(TwoStageClassifier):
         return scores
 
 
-@saveable
+@saveable("classifiers.CascadedSVM", "score_means_", "second_stage_", "score_scale_", "joined_")
 class CascadedSVM(TwoStageClassifier):
     """The cascaded classification model (Heitz et al. 2008).
 
@@ -160,7 +160,7 @@ class CascadedSVM(TwoStageClassifier):
         return np.where(self.gated & (first.max(axis=1, keepdims=True) >= 0), first, second)
 
 
-@saveable
+@saveable("classifiers.ExemplarSVM", "exemplars_", "means_")
 class ExemplarSVM(GramClassifier):
     """An SVM for each training row against all other classes (Malisiewicz et al. 2011).
 

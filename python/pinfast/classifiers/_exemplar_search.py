@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.classifiers._exemplars import (
     AgainstAllRows,
     CandidateExemplars,

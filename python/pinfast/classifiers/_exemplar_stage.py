@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast.arrays import Array, positive_number, real_matrix, whole_number
+from pinfast._utils.arrays import Array, positive_number, real_matrix, whole_number
+from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 from pinfast.classifiers._base import forget_fit
 from pinfast.classifiers._exemplar_search import Search, Setting, Trainer, strength
 from pinfast.classifiers._exemplars import Pooled, centred, centred_rows
 from pinfast.folds import read_folds
 from pinfast.labels import Labels, read_labels
-from pinfast.registry import saveable
-from pinfast.threads import thread_count
 
 _CHOICES = {
     "rule": ("tuned", "literal"),
@@ -46,7 +46,19 @@ class Refinement(NamedTuple):
     exemplar: Array
 
 
-@saveable
+@saveable(
+    "classifiers.ExemplarStage",
+    "threshold_",
+    "active_",
+    "classes_",
+    "means_",
+    "exemplars_",
+    "negatives_",
+    "cost_",
+    "pooling_",
+    "weight_",
+    "out_of_fold_scores_",
+)
 class ExemplarStage(BaseEstimator):
     """Looks again at the best few classes of doubtful rows, through their training exemplars.
 

@@ -5,14 +5,15 @@ They work on a centred kernel, with rows' classes as numbers; a class of -1 leav
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.classifiers._inverse import Inverse, solve_definite
-from pinfast.registry import saveable
 
 _CACHE_VALUES = 2**25  # 128 MB of coefficients
 _SETS_AT_ONCE = 64
@@ -59,7 +60,7 @@ def _by_class(candidates: Array, classes: Array) -> Iterator[tuple[Array, Array,
         yield queries, places, np.flatnonzero(classes == number)
 
 
-@saveable
+@saveable("classifiers.FixedExemplars", "classes", "coefficients", "biases")
 @dataclass(eq=False)
 class FixedExemplars:
     """Models whose negatives do not depend on the query, so they are trained once."""
@@ -128,13 +129,16 @@ class AgainstAllRows:
         return pooled(parts, candidates.shape)
 
 
-@saveable
+@saveable("classifiers.CandidateExemplars", "kernel", "classes", "costs")
 class CandidateExemplars:
     """Hinge-loss exemplars against the other candidate classes, trained on demand and cached."""
 
     def __init__(self, kernel: Array, classes: Array, costs: tuple[float, float]) -> None:
         self.kernel, self.classes, self.costs = kernel, classes, costs
-        self._cache: dict[tuple[int, ...], tuple[Array, Array]] = {}
+
+    @cached_property
+    def _cache(self) -> dict[tuple[int, ...], tuple[Array, Array]]:
+        return {}
 
     def score(self, kernel_rows: Array, candidates: Array, threads: int) -> Pooled:
         rows_of = {c: np.flatnonzero(self.classes == c) for c in np.unique(candidates).tolist()}
@@ -178,7 +182,7 @@ class CandidateExemplars:
         return vars(self) | {"_cache": {}}
 
     def _check_state(self) -> None:
-        if self.kernel.shape != 2 * self.classes.shape or self._cache:
+        if self.kernel.shape != 2 * self.classes.shape:
             raise ValueError("the kernel matrix must have a row and a column for each exemplar")
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 
 # float32 is twice as fast, and good to about 1e-7 times the condition number.
 SINGLE_CONDITION = 3e4

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.classifiers._base import Classifier
 from pinfast.classifiers._reweighting import reweighted_least_squares
 from pinfast.classifiers._solver import Solver, Training
 from pinfast.classifiers._sparse import SparseSolver
 from pinfast.labels import ClassWeight
-from pinfast.registry import saveable
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 PENALTIES = ("lq", "jeffreys")
 
 
-@saveable
+@saveable("classifiers.SparseKFDA", "alpha_")
 class SparseKFDA(Classifier):
     """One-vs-rest Fisher discriminants on a few kernel columns.
 

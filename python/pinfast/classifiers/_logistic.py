@@ -5,15 +5,15 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.classifiers._base import Classifier
 from pinfast.classifiers._solver import Solver, Training
 from pinfast.classifiers._sparse import SparseSolver
-from pinfast.registry import saveable
 from pinfast.vectors import Vectors
 
 
-@saveable
+@saveable("classifiers.SparseLogisticRegression", "alpha_")
 class SparseLogisticRegression(Classifier):
     """One-vs-rest logistic regression under an L1 penalty.
 

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.classifiers._solver import Solution, Solver, Training
 from pinfast.vectors import spans
 

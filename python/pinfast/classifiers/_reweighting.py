@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg.blas import dsymv, ssymv, strsv
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.classifiers._inverse import solve_definite
 
 _MOST_ROUNDS = 500

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.classifiers._base import Classifier
 from pinfast.classifiers._inverse import SINGLE_CONDITION, Inverse, solve_definite
 from pinfast.classifiers._solver import CentredKernel, Solution, Solver, Training, typical_spread
 from pinfast.classifiers._streaming import StreamingSolver
-from pinfast.registry import saveable
 from pinfast.vectors import spans
 
 _BLOCK_ROWS = 1024  # they stay in the cache
 
 
-@saveable
+@saveable("classifiers.KernelRidge", "alpha_")
 class KernelRidge(Classifier):
     """One-vs-rest least squares, with one factorisation for all classes.
 

@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from pinfast.arrays import Array, row_maxima
+from pinfast._utils.arrays import Array, row_maxima
+from pinfast._utils.progress import Progress
 from pinfast.folds import splits
 from pinfast.labels import Labels
 from pinfast.metrics import average_precision
 from pinfast.pairwise import cos_l1
-from pinfast.progress import Progress
 from pinfast.vectors import Vectors
 
 

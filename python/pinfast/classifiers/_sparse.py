@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.classifiers._primal import PrimalSolver
 from pinfast.classifiers._solver import warn_unless
 

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.progress import reported
 from pinfast.classifiers._solver import Solution, Solver, Training, warn_unless
-from pinfast.progress import reported
 from pinfast.vectors import Vectors
 
 _BLOCK_ROWS = 256

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.classifiers._base import Classifier
 from pinfast.classifiers._primal import PrimalSolver
 from pinfast.classifiers._solver import (
@@ -19,7 +20,6 @@ from pinfast.classifiers._solver import (
 )
 from pinfast.classifiers._streaming import StreamingSolver
 from pinfast.labels import ClassWeight
-from pinfast.registry import saveable
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 LOSSES = ("hinge", "squared_hinge")
@@ -27,7 +27,7 @@ _COSTS = 4.0 ** np.arange(-4, 10)  # to choose from, times the spread
 _SAMPLE_ROWS = 4000  # on which Newton's method chooses: more rows hardly move the best cost
 
 
-@saveable
+@saveable("classifiers.SVM", "C_")
 class SVM(Classifier):
     """One-vs-rest support vector machines.
 

@@ -10,18 +10,19 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable, stores
 from pinfast.classifiers._base import forget_fit, read_rows
 from pinfast.classifiers._exemplar_stage import ExemplarStage, Refinement, one_label_each
 from pinfast.classifiers._svm import SVM
 from pinfast.folds import assign_folds
 from pinfast.labels import Labels, read_training_labels
-from pinfast.registry import saveable
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, apply_weights, scaled_float16, spans
 
 _BYTES_PER_PAIR = 24  # of rows: the Gram matrix, its centred copy, an inverse and the models
 
 
+@stores("classes_", "rows_", "scales_")
 class GramClassifier(ClassifierMixin, BaseEstimator, ABC):
     """A classifier of one label a row that trains on the Gram matrix and scores kernel rows.
 
@@ -123,6 +124,7 @@ class GramClassifier(ClassifierMixin, BaseEstimator, ABC):
         return tags
 
 
+@stores("first_stage_")
 class TwoStageClassifier(GramClassifier):
     """A `GramClassifier` whose first stage, ``first_stage_``, is an `SVM`."""
 
@@ -142,7 +144,7 @@ class TwoStageClassifier(GramClassifier):
         return folds
 
 
-@saveable
+@saveable("classifiers.TopNExemplarSVM", "second_stage_")
 class TopNExemplarSVM(TwoStageClassifier):
     """A linear SVM whose doubtful answers are looked at again (Yamasaki and Chen 2012).
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pinfast.progress import Progress
-from pinfast.tables import printable
+from pinfast._utils.progress import Progress
+from pinfast._utils.tables import printable
 
 _SECONDS_BETWEEN_LINES = 10
 

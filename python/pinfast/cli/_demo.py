@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
+from pinfast._utils.extras import import_extra
 from pinfast.cli._evaluate import evaluate
 from pinfast.cli._options import DEFAULT_SEED, Jobs
 from pinfast.cli._predict import predict
 from pinfast.cli._train import train
-from pinfast.extras import import_extra
 
 # Each class's function in `skimage.data`. All are inside the wheel, and CC0 by their docstrings.
 _PHOTOGRAPHS = {

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pinfast._utils.progress import reported
+from pinfast._utils.tables import Value, csv_cell
 from pinfast.cli._console import progress_display, tell
 from pinfast.cli._inputs import check_output, files_of, with_maps
 from pinfast.cli._options import DEFAULT_SEED, Jobs, Maps, OutputFormat, Scheduler, Seed
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._skipped import Skipped
 from pinfast.cli._vocabulary import learn_vocabulary, load_features
-from pinfast.progress import reported
-from pinfast.tables import Value, csv_cell
 
 if TYPE_CHECKING:
-    from pinfast.arrays import Array
+    from pinfast._utils.arrays import Array
     from pinfast.categorizer import Features
     from pinfast.images import Sample
 

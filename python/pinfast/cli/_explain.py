@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
+from pinfast._utils.tables import Value
 from pinfast.cli._inputs import check_output, load_categorizer, with_maps
 from pinfast.cli._labelled import listed
 from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat
 from pinfast.cli._output import Format, print_rows
-from pinfast.tables import Value
 
 if TYPE_CHECKING:
-    from pinfast.arrays import Array
+    from pinfast._utils.arrays import Array
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _MOST_CLASSES = 22
@@ -47,7 +47,7 @@ def explain(
     If a second stage answered, the training image that won there is shown too.
     """
     from pinfast import explanation, plot
-    from pinfast.extras import import_extra
+    from pinfast._utils.extras import import_extra
     from pinfast.images import Sample
 
     figure = import_extra("matplotlib.figure", "plot").Figure()

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from pinfast._utils.tables import Row, Table, Value
 from pinfast.cli._options import OutputFormat
 from pinfast.cli._output import Format, print_results
-from pinfast.tables import Row, Table, Value
 
 
 def info(
@@ -29,7 +29,7 @@ def installed_version() -> str:
 
 def _installation() -> dict[str, Value]:
     from pinfast import _core
-    from pinfast.threads import thread_count
+    from pinfast._utils.threads import thread_count
 
     return {
         "version": installed_version(),

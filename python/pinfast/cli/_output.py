@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
-from pinfast.tables import Row, Table, csv_cell, heading, is_missing, is_numeric, readable
+from pinfast._utils.tables import Row, Table, csv_cell, heading, is_missing, is_numeric, readable
 
 
 class Format(StrEnum):

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pinfast._utils.tables import Value
 from pinfast.cli._console import progress_display
 from pinfast.cli._inputs import load_categorizer, with_maps
 from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat, Scheduler, error_rate
 from pinfast.cli._output import Format, print_rows
 from pinfast.cli._skipped import Skipped
-from pinfast.tables import Value
 
 if TYPE_CHECKING:
-    from pinfast.arrays import Array
+    from pinfast._utils.arrays import Array
     from pinfast.categorizer import Assessment
 
 

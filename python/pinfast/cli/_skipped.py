@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from pinfast._utils.progress import Progress, reported
 from pinfast.cli._console import tell
 from pinfast.cli._inputs import holds_descriptors
-from pinfast.progress import Progress, reported
 
 if TYPE_CHECKING:
     from pinfast.images import Sample
@@ -35,7 +35,7 @@ class Skipped:
         self, samples: Sequence[Sample], jobs: int | None, progress: Progress
     ) -> list[int]:
         """The positions of the samples whose files can be read, for work that cannot skip any."""
-        from pinfast.threads import map_in_order
+        from pinfast._utils.threads import map_in_order
 
         problems = map_in_order(problem_with, samples, jobs)
         kept = []

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pinfast._utils.progress import Progress, reported
 from pinfast.cli._settings import descriptor_settings
 from pinfast.cli._skipped import problem_with
-from pinfast.progress import Progress, reported
 
 if TYPE_CHECKING:
     from pinfast.categorizer import Features
@@ -34,12 +34,12 @@ def learn_vocabulary(
     """Fit a preset's sources to some of the readable samples, and save them."""
     import numpy as np
 
+    from pinfast._utils.threads import map_in_order
     from pinfast.categorizer import Features
     from pinfast.descriptors import remembering_tokens
     from pinfast.model_file import save
     from pinfast.presets import preset
     from pinfast.saliency import Supplied
-    from pinfast.threads import map_in_order
 
     order = np.random.default_rng(seed).permutation(len(samples))
     drawn = [samples[position] for position in order[:_MOST_IMAGES]]

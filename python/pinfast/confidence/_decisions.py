@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pinfast.arrays import Array, finite_extremes, real_matrix, row_maxima
+from pinfast._utils.arrays import Array, finite_extremes, real_matrix, row_maxima
 
 # Absorbs the rounding in an alpha such as 1 - 0.9. Distinct p-values lie much further apart.
 _SLACK = 1e-12

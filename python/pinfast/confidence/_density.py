@@ -11,19 +11,29 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array, feature_matrix, finite_extremes, real_matrix, whole_number
+from pinfast._utils.arrays import Array, feature_matrix, finite_extremes, real_matrix, whole_number
+from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 from pinfast.confidence._ranks import p_values
 from pinfast.labels import distinct_values
 from pinfast.pairwise import cos_l1
-from pinfast.registry import saveable
-from pinfast.threads import thread_count
 
 _METHODS = ("knn", "sphere", "sphere_s", "rank", "parzen", "exp_parzen", "one_class_svm")
 _MOST_PAIRED_ROWS = 4096  # their distances take 64 MB
 _MOST_SVM_ROWS = 20_000  # their kernel matrix takes 3 GB in LIBSVM's float64
 
 
-@saveable
+@saveable(
+    "confidence.DensityConfidence",
+    "references_",
+    "scale_",
+    "training_confidence_",
+    "pair_distances_",
+    "diameter_",
+    "offset_",
+    "radius_",
+    "weights_",
+)
 class DensityConfidence(BaseEstimator):
     """The density measures of the PinView report: near 1 among the training vectors, 0 far off.
 

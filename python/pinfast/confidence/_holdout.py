@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.folds import assign_folds
 from pinfast.labels import Labels, distinct_values
 

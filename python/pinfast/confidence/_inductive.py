@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast.arrays import Array, finite_extremes, real_array
+from pinfast._utils.arrays import Array, finite_extremes, real_array
+from pinfast._utils.registry import saveable
 from pinfast.confidence._decisions import (
     examples_needed,
     level_of,
@@ -20,14 +21,23 @@ from pinfast.confidence._decisions import (
 )
 from pinfast.confidence._ranks import Ranking
 from pinfast.labels import read_labels
-from pinfast.registry import saveable
 
 PROBABILITY_SCORES = ("lac", "aps", "raps")
 _SCORES = ("auto", "margin", *PROBABILITY_SCORES)
 _REFERENCES = ("auto", "pooled", "class", "missed_rate")
 
 
-@saveable
+@saveable(
+    "confidence.InductiveConformal",
+    "score_",
+    "reference_",
+    "seed_",
+    "absence_ranking_",
+    "classes_",
+    "multilabel_",
+    "class_counts_",
+    "ranking_",
+)
 class InductiveConformal(BaseEstimator):
     """p-values and prediction sets from a classifier's scores on examples it was not trained on.
 

@@ -9,15 +9,17 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array, feature_matrix, real_matrix
+from pinfast._utils.arrays import Array, feature_matrix, real_matrix
+from pinfast._utils.registry import stores
+from pinfast._utils.threads import thread_count
 from pinfast.classifiers._solver import unit_range
 from pinfast.labels import Labels, read_labels
 from pinfast.pairwise import cos_l1
-from pinfast.threads import thread_count
 
 _MOST_ROWS = 30_000  # their kernel matrix takes 3.6 GB
 
 
+@stores("classes_", "multilabel_", "origin_", "rows_")
 class KernelMachines(ClassifierMixin, BaseEstimator):
     """One yes-or-no problem a class, solved in the dual with the hinge loss."""
 

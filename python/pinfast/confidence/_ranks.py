@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from pinfast import _core
-from pinfast.arrays import Array, real_array
-from pinfast.registry import saveable
-from pinfast.threads import thread_count
+from pinfast._utils.arrays import Array, real_array
+from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 
 
-@saveable
+@saveable("confidence.Ranking", "strangeness", "starts", "sizes", "levels")
 class Ranking:
     """Calibration strangeness, sorted once, with the p-value of every rank.
 

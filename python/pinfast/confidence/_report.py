@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pinfast.arrays import Array, real_matrix
+from pinfast._utils.arrays import Array, real_matrix
 from pinfast.labels import read_labels
 
 

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast.arrays import Array, real_array
+from pinfast._utils.arrays import Array, real_array
+from pinfast._utils.registry import saveable
 from pinfast.confidence._holdout import UNCALIBRATED, hold_out
 from pinfast.confidence._inductive import InductiveConformal
 from pinfast.confidence._machines import KernelMachines, signs_of
 from pinfast.labels import read_labels
-from pinfast.registry import saveable
 
 
 def select_by_nonconformity(p_values: ArrayLike, absence_p_values: ArrayLike) -> Array:
@@ -40,7 +40,7 @@ def select_by_nonconformity(p_values: ArrayLike, absence_p_values: ArrayLike) ->
     return yes.reshape(present.shape[1:])
 
 
-@saveable
+@saveable("confidence.NonconformitySelection", "dual_coef_", "intercept_", "conformal_")
 class NonconformitySelection(KernelMachines):
     """SVMs of several costs, of which `select_by_nonconformity` picks one for each example.
 

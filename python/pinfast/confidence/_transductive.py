@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from pinfast.arrays import Array, positive_number
+from pinfast._utils.arrays import Array, positive_number
+from pinfast._utils.registry import saveable
 from pinfast.confidence._decisions import prediction_sets, too_few_for
 from pinfast.confidence._machines import KernelMachines, signs_of
-from pinfast.registry import saveable
 
 _BLOCK = 128  # test rows that join the kernel matrix at a time
 _TOLERANCE = 1e-4
 _TIED = 1e-6  # multipliers this close, as a share of C, differ only by the solver's noise
 
 
-@saveable
+@saveable("confidence.TransductiveSVM", "peers_", "dual_coef_", "intercept_", "gram_", "signs_")
 class TransductiveSVM(KernelMachines):
     """Conformal p-values without a calibration set, at the price of retraining.
 

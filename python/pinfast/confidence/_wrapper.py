@@ -8,14 +8,14 @@ from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.confidence._holdout import UNCALIBRATED, hold_out
 from pinfast.confidence._inductive import InductiveConformal
 from pinfast.labels import read_labels
-from pinfast.registry import saveable
 
 
-@saveable
+@saveable("confidence.ConformalClassifier", "columns_", "estimator_", "classes_", "conformal_")
 class ConformalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier with p-values and prediction sets.
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.images import Sample
 
 

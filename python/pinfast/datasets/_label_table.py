@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.datasets._dataset import Dataset
 from pinfast.datasets._files import composed, is_input
 from pinfast.datasets._numbers import parse_number

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.datasets._table import Table
 
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-", "."}

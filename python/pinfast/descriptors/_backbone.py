@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pinfast.arrays import Array
-from pinfast.extras import import_extra
+from pinfast._utils.arrays import Array
+from pinfast._utils.extras import import_extra
 from pinfast.images import to_pillow
 
 # By model_type: the class in Transformers, and its arguments when built and when called.

@@ -11,11 +11,11 @@ from typing import cast
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array, whole_number
+from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.registry import saveable
 from pinfast.descriptors._extractor import Extractor
 from pinfast.descriptors._patches import Patches
 from pinfast.images import ImageLike, Shape, load_picture
-from pinfast.registry import saveable
 
 MAX_DESCRIPTORS = 20_000_000
 
@@ -85,7 +85,7 @@ class DenseExtractor(Extractor):
         return fitting or [(max(levels[0][0], size), max(levels[0][1], size))]
 
 
-@saveable
+@saveable("descriptors.ORH")
 class ORH(DenseExtractor):
     """Histograms of gradient directions (upright dense SIFT), 128 values a patch.
 
@@ -159,7 +159,7 @@ class ORH(DenseExtractor):
         ]
 
 
-@saveable
+@saveable("descriptors.COL")
 class COL(DenseExtractor):
     """The mean and the deviation of R, G and B in 4 x 4 cells, 96 values a patch.
 

@@ -8,9 +8,9 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+from pinfast._utils.threads import map_in_order, thread_count
 from pinfast.descriptors._patches import Patches, as_patches
 from pinfast.images import ImageLike, Sample, Shape, as_sample, as_samples, load_picture
-from pinfast.threads import map_in_order, thread_count
 
 
 class Extractor(TransformerMixin, BaseEstimator, ABC):

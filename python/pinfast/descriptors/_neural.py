@@ -9,12 +9,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import xxhash
 
-from pinfast.arrays import Array, whole_number
+from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.registry import saveable
 from pinfast.descriptors._backbone import backbone
 from pinfast.descriptors._extractor import Extractor
 from pinfast.descriptors._patches import Patches
 from pinfast.images import ImageLike, PathLike, Picture, Shape, load_picture
-from pinfast.registry import saveable
 
 # The time of attention grows with the fourth power of the side.
 MAX_SIZE = 2048
@@ -42,7 +42,7 @@ def remembering_tokens() -> Iterator[None]:
         del _MEMORIES[key]
 
 
-@saveable
+@saveable("descriptors.NeuralPatches")
 class NeuralPatches(Extractor):
     """The last layer of a pretrained vision transformer. It needs the ``neural`` extra.
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, real_matrix
+from pinfast._utils.arrays import Array, real_matrix
 from pinfast.images import Shape
 
 

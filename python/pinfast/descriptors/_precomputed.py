@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from pinfast._utils.registry import saveable
 from pinfast.descriptors._extractor import Extractor
 from pinfast.descriptors._patches import Patches, as_patches
 from pinfast.images import ImageLike, as_sample, image_name
-from pinfast.registry import saveable
 
 
-@saveable
+@saveable("descriptors.Precomputed")
 class Precomputed(Extractor):
     """Reads descriptors instead of computing them.
 

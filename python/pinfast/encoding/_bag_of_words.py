@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.progress import Progress
+from pinfast._utils.registry import saveable
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder
 from pinfast.encoding._codes import Entries
@@ -12,11 +14,9 @@ from pinfast.encoding._gmm import DiagonalGMM
 from pinfast.encoding._moments import posteriors
 from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._statistics import CUTOFF
-from pinfast.progress import Progress
-from pinfast.registry import saveable
 
 
-@saveable
+@saveable("encoding.BagOfWordsEncoder", "gmm_")
 class BagOfWordsEncoder(CodebookEncoder):
     """The share of the patches' weight that falls on each word.
 

@@ -9,17 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, real_matrix, whole_number
+from pinfast._utils.arrays import Array, real_matrix, whole_number
+from pinfast._utils.progress import Progress
+from pinfast._utils.registry import stores
+from pinfast._utils.threads import thread_count
 from pinfast.descriptors import Patches
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._encoder import Encoder
 from pinfast.encoding._kmeans import kmeans
 from pinfast.encoding._pyramid import Pyramid
 from pinfast.encoding._statistics import Centres, Points
-from pinfast.progress import Progress
-from pinfast.threads import thread_count
 
 
+@stores("words_", "usage_")
 class CodebookEncoder(Encoder):
     """An encoder whose vocabulary is K words: by default k-means centres, assigned to the nearest.
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.descriptors import Patches
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pinfast.arrays import Array, real_matrix
+from pinfast._utils.arrays import Array, real_matrix
 from pinfast.encoding._statistics import Centres, Points, Posteriors, Statistics, total
 
 

@@ -15,20 +15,22 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array, whole_number
+from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.progress import Progress, length_of, reported
+from pinfast._utils.registry import stores
+from pinfast._utils.threads import map_in_order, thread_count
 from pinfast.descriptors import Patches, SetLike, as_patches
 from pinfast.encoding._codes import Codes, Entries
 from pinfast.encoding._pca import principal_axes
 from pinfast.encoding._pooling import normalized, weight_columns
 from pinfast.encoding._pyramid import Pyramid, PyramidLike, pyramid_of
 from pinfast.encoding._sampling import sample_descriptors
-from pinfast.progress import Progress, length_of, reported
-from pinfast.threads import map_in_order, thread_count
 
 _DESCRIPTORS_PER_COMPONENT = 500
 _NOTHING = np.empty((0, 0), np.float32)
 
 
+@stores("position_scale_", "mean_", "axes_")
 class Encoder(TransformerMixin, BaseEstimator, ABC):
     """The base of the encoders that learn a vocabulary.
 

@@ -6,7 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.progress import Progress
+from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 from pinfast.descriptors import Patches, SetLike, as_patches
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._encoder import Encoder
@@ -15,9 +18,6 @@ from pinfast.encoding._moments import cell_moments, posteriors
 from pinfast.encoding._pooling import normalized, weight_columns
 from pinfast.encoding._pyramid import Pyramid, PyramidLike, pyramid_of
 from pinfast.encoding._statistics import CUTOFF
-from pinfast.progress import Progress
-from pinfast.registry import saveable
-from pinfast.threads import thread_count
 
 
 def fisher_vector(
@@ -84,7 +84,7 @@ def _gradients(
     return _core.encoding.fisher(mixture, sums, totals, pyramid.regions, weight_block, threads)
 
 
-@saveable
+@saveable("encoding.FisherEncoder", "gmm_")
 class FisherEncoder(Encoder):
     """Learns a PCA and a Gaussian mixture, and encodes sets as Fisher vectors.
 

@@ -14,7 +14,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array, feature_matrix, real_matrix, weight_array, whole_number
+from pinfast._utils.arrays import Array, feature_matrix, real_matrix, weight_array, whole_number
+from pinfast._utils.progress import Progress, reported
+from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 from pinfast.encoding._dask_points import DaskPoints, is_dask_array
 from pinfast.encoding._kmeans import kmeans
 from pinfast.encoding._statistics import (
@@ -25,9 +28,6 @@ from pinfast.encoding._statistics import (
     Posteriors,
     Statistics,
 )
-from pinfast.progress import Progress, reported
-from pinfast.registry import saveable
-from pinfast.threads import thread_count
 
 _KMEANS_ITERATIONS = 10
 _LEAST_VARIANCE = 1e-30
@@ -38,7 +38,17 @@ _HARD_CUTOFF = 1.0  # gives each point wholly to its likeliest component
 _UNSETTLED = 100
 
 
-@saveable
+@saveable(
+    "encoding.DiagonalGMM",
+    "weights_",
+    "means_",
+    "variances_",
+    "least_variance_",
+    "converged_",
+    "seen_weight_",
+    "log_likelihoods_",
+    "n_iter_",
+)
 class DiagonalGMM(DensityMixin, BaseEstimator):
     """A Gaussian mixture with diagonal covariances.
 

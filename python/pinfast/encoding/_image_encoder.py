@@ -9,15 +9,15 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import cluster
-from pinfast.arrays import Array, whole_number
+from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.progress import Progress, length_of, reported
+from pinfast._utils.registry import saveable
+from pinfast._utils.threads import map_in_order
 from pinfast.descriptors import ORH, Extractor, Patches, decoded, describe
 from pinfast.encoding._encoder import Encoder, stack
 from pinfast.encoding._fisher import FisherEncoder
 from pinfast.encoding._sampling import sample_items
 from pinfast.images import ImageLike, Sample, as_samples
-from pinfast.progress import Progress, length_of, reported
-from pinfast.registry import saveable
-from pinfast.threads import map_in_order
 
 
 def weigh(saliency: Any, sample: Sample, boxes: Array) -> Array:
@@ -25,7 +25,7 @@ def weigh(saliency: Any, sample: Sample, boxes: Array) -> Array:
     return np.asarray(getattr(saliency, "weights", saliency)(sample, boxes))
 
 
-@saveable
+@saveable("encoding.ImageEncoder", "extractor_", "encoder_")
 class ImageEncoder(TransformerMixin, BaseEstimator):
     """Encodes images, streaming blocks of descriptors through the encoder.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.encoding._statistics import Centres, Points
 
 # Seeding passes over its points once a centre, so it gets a sample that fits the cache.

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from pinfast.arrays import whole_number
+from pinfast._utils.arrays import whole_number
+from pinfast._utils.registry import saveable
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder, non_negative
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._pyramid import PyramidLike
-from pinfast.registry import saveable
 
 
-@saveable
+@saveable("encoding.LLCEncoder")
 class LLCEncoder(CodebookEncoder):
     """Rebuilds each descriptor from its nearest words, and keeps each word's largest coefficient.
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.progress import Progress
+from pinfast._utils.registry import saveable
 from pinfast.descriptors import Patches
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._encoder import Encoder
 from pinfast.encoding._pyramid import Pyramid, PyramidLike
-from pinfast.progress import Progress
-from pinfast.registry import saveable
 
 
-@saveable
+@saveable("encoding.MeanEncoder")
 class MeanEncoder(Encoder):
     """The weighted mean of a set's descriptors. A set of one vector gives that vector.
 

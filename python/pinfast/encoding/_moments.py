@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.descriptors import Patches
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._pyramid import Pyramid

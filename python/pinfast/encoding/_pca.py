@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.threads import blas_limit
 from pinfast.encoding._statistics import CHUNK_ROWS
-from pinfast.threads import blas_limit
 
 
 def principal_axes(X: Array, count: int) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, weight_array
+from pinfast._utils.arrays import Array, weight_array
 
 NORMALIZATIONS = ("improved", "component", "l2", "l1", "overall", None)
 # Smaller weights, relative to the largest, would lead to denormal numbers, which are slow.

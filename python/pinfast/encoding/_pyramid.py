@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array, whole_number
+from pinfast._utils.arrays import Array, whole_number
 from pinfast.descriptors import Patches
 
 # Grids as (rows, columns), or n for n x n: (1, 2, (3, 1)) is the image, its quarters and 3 bands.

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.descriptors import Patches, SetLike, as_patches
 from pinfast.encoding._statistics import CHUNK_ROWS
 

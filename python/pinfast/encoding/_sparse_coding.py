@@ -8,16 +8,16 @@ import warnings
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.progress import Progress, reported
+from pinfast._utils.registry import saveable
+from pinfast._utils.threads import blas_limit, thread_count
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder, non_negative
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._kmeans import seed_centres
 from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._statistics import Points
-from pinfast.progress import Progress, reported
-from pinfast.registry import saveable
-from pinfast.threads import blas_limit, thread_count
 
 MAX_ATOMS = 16_384  # their products take a gigabyte
 _DENSE_LENGTH = 300  # in penalties; such descriptors use about as many atoms as they have values
@@ -26,7 +26,7 @@ _LEAST_BATCHES = 4  # in a pass, so that a small sample too gets enough updates
 _FORGETTING = 6  # at step t, the past's sums are multiplied by (1 - 1 / t) to this power
 
 
-@saveable
+@saveable("encoding.SparseCodingEncoder")
 class SparseCodingEncoder(CodebookEncoder):
     """Rebuilds each descriptor from a few atoms, and keeps each atom's largest coefficient.
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 
 # Posteriors below this are dropped, as VLFeat does; about 16 of 256 are left.
 CUTOFF = 1e-6

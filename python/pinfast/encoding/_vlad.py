@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array, whole_number
+from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.registry import saveable
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._pyramid import Pyramid, PyramidLike
-from pinfast.registry import saveable
 
 
-@saveable
+@saveable("encoding.VLADEncoder")
 class VLADEncoder(CodebookEncoder):
     """Sums, for each k-means centre, the offsets of the descriptors that are nearest to it.
 

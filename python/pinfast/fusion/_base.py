@@ -8,10 +8,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array, real_array, weight_array
+from pinfast._utils.arrays import Array, real_array, weight_array
+from pinfast._utils.registry import stores
 from pinfast.labels import Labels, read_labels
 
 
+@stores("classes_", "n_sources_", "weights_", "offsets_")
 class FusionRule(BaseEstimator):
     """The base of all rules. Unless it overrides ``_fuse``, a rule is a weighted sum.
 

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array, real_matrix, row_maxima
+from pinfast._utils.arrays import Array, real_matrix, row_maxima
+from pinfast._utils.registry import saveable
 from pinfast.fusion._base import check_shapes, labels_of, spreads
 from pinfast.fusion._likelihood import Likelihood
 from pinfast.labels import Labels
-from pinfast.registry import saveable
 
 # Per standard deviation of the scores. Useless scores get flat probabilities, yet keep their order.
 LOWEST_SLOPE = 1e-3
@@ -21,7 +21,15 @@ KNOT_QUANTILES = [0.05, 0.5, 0.95]
 ROWS_FOR_KNOTS = 300  # fewer rows get one temperature
 
 
-@saveable
+@saveable(
+    "fusion.ScoreCalibrator",
+    "classes_",
+    "multilabel_",
+    "slopes_",
+    "offsets_",
+    "heights_",
+    "inverse_temperatures_",
+)
 class ScoreCalibrator(BaseEstimator):
     """Calibrated probabilities that keep the best class of each row.
 

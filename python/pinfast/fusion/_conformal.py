@@ -3,11 +3,11 @@
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.confidence import InductiveConformal
 from pinfast.fusion._base import FusionRule
 from pinfast.labels import Labels
-from pinfast.registry import saveable
 
 
 def _credibility(p_values: Array) -> Array:
@@ -28,7 +28,7 @@ def _own(p_values: Array) -> Array:
 _WEIGHTINGS = {"p_value": _own, "credibility": _credibility, "confidence": _confidence}
 
 
-@saveable
+@saveable("fusion.ConformalWeightedSum", "references_")
 class ConformalWeightedSum(FusionRule):
     """``sum_j c_j S_j``, with confidences made from each source's conformal p-values.
 

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, real_array
+from pinfast._utils.arrays import Array, real_array
+from pinfast._utils.registry import saveable
 from pinfast.fusion._base import FusionRule, check_shapes
 from pinfast.fusion._calibration import fit_sigmoids
 from pinfast.labels import Labels
-from pinfast.registry import saveable
 
 
-@saveable
+@saveable("fusion.WeightedSum")
 class WeightedSum(FusionRule):
     """``sum_j w_j S_j``, with weights that you choose.
 
@@ -37,7 +37,7 @@ class WeightedSum(FusionRule):
         self.offsets_ = np.zeros(n_classes)
 
 
-@saveable
+@saveable("fusion.ConfidenceWeightedSum")
 class ConfidenceWeightedSum(FusionRule):
     """``sum_j c_j S_j`` (eq. 17).
 
@@ -49,7 +49,7 @@ class ConfidenceWeightedSum(FusionRule):
         return _core.arrays.weighted_sum(scores, self._required(confidences))
 
 
-@saveable
+@saveable("fusion.ConfidenceWeightedMean")
 class ConfidenceWeightedMean(FusionRule):
     """``sum_j c_j S_j / sum_j c_j`` (eq. 18), or the plain mean where every confidence is 0."""
 
@@ -62,7 +62,7 @@ class ConfidenceWeightedMean(FusionRule):
         return _core.arrays.weighted_sum(scores, confidences / totals)
 
 
-@saveable
+@saveable("fusion.Product", "slopes_", "intercepts_")
 class Product(FusionRule):
     """The logarithm of ``prod_j sigmoid(S_j) ** c_j``.
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.threads import thread_count
 from pinfast.labels import ClassWeight, Labels, label_weights
-from pinfast.threads import thread_count
 
 MAX_STEPS = 200
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 from pinfast.fusion._base import FusionRule, spreads
 from pinfast.labels import Labels
-from pinfast.registry import saveable
-from pinfast.threads import thread_count
 
 MAX_SWEEPS = 20
 # Of a positive and a negative of one class. Each pair that two sources order differently takes 16
@@ -15,7 +15,7 @@ MAX_SWEEPS = 20
 MAX_PAIRS = 200_000_000
 
 
-@saveable
+@saveable("fusion.AveragePrecisionFusion")
 class AveragePrecisionFusion(FusionRule):
     """For each class, the mixture of the sources with the best non-interpolated AP.
 

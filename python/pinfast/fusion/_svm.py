@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.classifiers import SVM
 from pinfast.fusion._base import FusionRule, spreads
 from pinfast.labels import Labels
-from pinfast.registry import saveable
 
 
-@saveable
+@saveable("fusion.SVMFusion")
 class SVMFusion(FusionRule):
     """For each class, a linear SVM whose features are that class's scores from every source.
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast.folds import assign_folds, read_folds, splits
 from pinfast.fusion._base import FusionRule, check_shapes, spreads, weighted_sum
 from pinfast.fusion._likelihood import Likelihood, Mixture
 from pinfast.fusion._precision import strict_precision
 from pinfast.labels import ClassWeight, Labels, label_weights
-from pinfast.registry import saveable
 
 N_FOLDS = 5
 # Ridge penalties that hold per-class weights to the shared ones, and the offsets' share of them.
@@ -34,7 +34,16 @@ class Candidate(NamedTuple):
     power: float = 0
 
 
-@saveable
+@saveable(
+    "fusion.TunedFusion",
+    "choice_",
+    "merits_",
+    "power_",
+    "mixture_",
+    "centres_",
+    "typical_confidences_",
+    "out_of_fold_scores_",
+)
 class TunedFusion(FusionRule):
     """The weighted sum that does best on held-out rows.
 

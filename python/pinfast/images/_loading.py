@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.images._sample import ImageLike, Picture, Sample, Shape, image_name
 
 MAX_PIXELS = 175_000_000

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from pinfast.arrays import Array, real_matrix
+from pinfast._utils.arrays import Array, real_matrix
 
 Shape: TypeAlias = tuple[int, int]
 PathLike: TypeAlias = str | os.PathLike[str]

@@ -15,10 +15,10 @@ import xxhash
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast.model_file._migration import FORMAT_VERSION
 from pinfast.model_file._state import Reader, Writer
 
-FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 16 * 2**30
 
 _METADATA = "pinfast"
@@ -116,7 +116,7 @@ def load(path: str | os.PathLike[str], parts: Mapping[str, object] | None = None
         _check_slots(document["slots"], parts or {})
         tensors = {name: file.get_tensor(name) for name in _tensor_names(file)}
         _verify(_tensor_checksum(tensors), file.get_tensor(_CHECKSUMS)[1])
-        return Reader(tensors, parts or {}).model(document["entries"])
+        return Reader(tensors, parts or {}, document["format"]).model(document["entries"])
 
 
 def describe(path: str | os.PathLike[str]) -> ModelInfo:

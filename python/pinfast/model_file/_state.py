@@ -15,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from pinfast.arrays import Array
-from pinfast.registry import CLASSES, stored_name
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import CLASSES, STORED_NAMES, stored_fields
+from pinfast.model_file._migration import migrate
 
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, set, frozenset)}
 _NUMBER_TYPES = {np.dtype(code).name: np.dtype(code).type for code in "?bhiqBHIQefd"}
@@ -37,7 +38,7 @@ class Writer:
     """Takes an object apart. Each ``where`` is the way to a value, and names its tensor or slot."""
 
     def __init__(self, model: object) -> None:
-        if type(model) not in CLASSES.values():
+        if type(model) not in STORED_NAMES:
             raise TypeError(f"only pinfast's own classes can be saved, not {type(model).__name__}")
         self.entries: list[Any] = []
         self.tensors: dict[str, Array] = {}
@@ -77,9 +78,14 @@ class Writer:
 
     def _entry(self, value: Any, where: str) -> Any:
         kind = type(value)
-        if kind in CLASSES.values():
-            state = value._asdict() if hasattr(kind, "_asdict") else value.__getstate__()
-            return {"object": [stored_name(kind), self._value(state, where)]}
+        if kind in STORED_NAMES:
+            present = vars(value)
+            fields = {
+                field: present[attribute]
+                for field, attribute in stored_fields(kind).items()
+                if attribute in present
+            }
+            return {"object": [STORED_NAMES[kind], self._value(fields, where)]}
         if kind in (np.ndarray, np.memmap):
             if value.dtype == object:
                 return {"objects": [value.shape, self._value(list(value.flat), where)]}
@@ -127,7 +133,10 @@ def _add(table: dict[str, Any], name: str, value: object) -> str:
 class Reader:
     """Puts an object together again, from entries that may have come from anyone."""
 
-    def __init__(self, tensors: Mapping[str, Array], parts: Mapping[str, object]) -> None:
+    def __init__(
+        self, tensors: Mapping[str, Array], parts: Mapping[str, object], version: int
+    ) -> None:
+        self._version = version
         self._unused_tensors = dict(tensors)
         self._parts = parts
         self._built: list[Any] = []
@@ -135,14 +144,14 @@ class Reader:
     def model(self, entries: list[Any]) -> Any:
         for entry in entries:
             self._built.append(self._entry(entry))
-        if type(self._built[-1]) not in CLASSES.values():
+        if type(self._built[-1]) not in STORED_NAMES:
             raise ValueError("it holds no model")
         return self._built[-1]
 
     def _entry(self, entry: Any) -> Any:
         match entry:
             case {"object": [str(name), state]}:
-                return _instance(_registered_class(name), self._value(state))
+                return self._instance(name, self._value(state) or {})
             case {"objects": [list(shape), list(items)]}:
                 return np.fromiter(self._value(items), object, len(items)).reshape(shape)
             case {"array": {"tensor": str(name), **details}}:
@@ -154,6 +163,22 @@ class Reader:
             case {"slot": str(name)}:
                 return self._parts[name]
         raise ValueError("it has an entry of an unknown kind")
+
+    def _instance(self, name: str, fields: dict[str, Any]) -> object:
+        cls: Any = _registered_class(name)
+        migrate(name, fields, self._version)
+        attributes = stored_fields(cls)
+        # Format 1 held every attribute of an object, even those that a user had added.
+        if self._version > 1 and (unknown := sorted(fields.keys() - attributes.keys())):
+            raise ValueError(f"its {name} has fields that this pinfast does not know: {unknown}")
+        instance: Any = object.__new__(cls)
+        vars(instance).update({attributes.get(key, key): value for key, value in fields.items()})
+        if hasattr(cls, "get_params"):
+            cls.get_params(instance, deep=False)  # fails if a parameter is missing
+        # Looked up on the class, so that an attribute in the file cannot stand in for the check.
+        if hasattr(cls, "_check_state"):
+            cls._check_state(instance)
+        return instance
 
     def _value(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -184,25 +209,6 @@ def _registered_class(name: str) -> type:
     if name not in CLASSES:
         raise ValueError(f"it holds a {name!r}, which this version of pinfast does not have")
     return CLASSES[name]
-
-
-def _instance(cls: Any, state: Any) -> object:
-    if issubclass(cls, tuple):
-        instance: Any = cls(**state)
-    else:
-        instance = object.__new__(cls)
-        if hasattr(cls, "__setstate__"):
-            cls.__setstate__(instance, state or {})
-        else:  # a class with __slots__ has two dictionaries
-            for attributes in state if isinstance(state, tuple) else [state]:
-                for name, value in (attributes or {}).items():
-                    object.__setattr__(instance, name, value)
-    if hasattr(cls, "get_params"):
-        cls.get_params(instance, deep=False)  # fails if a parameter is missing
-    # Looked up on the class, so that an attribute in the file cannot stand in for the check.
-    if hasattr(cls, "_check_state"):
-        cls._check_state(instance)
-    return instance
 
 
 def _from_bytes(tensor: Array, dtype_name: str) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from pinfast.extras import import_extra
+from pinfast._utils.extras import import_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

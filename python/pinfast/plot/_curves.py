@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import metrics
-from pinfast.arrays import real_matrix
+from pinfast._utils.arrays import real_matrix
 from pinfast.confidence import coverage_report, prediction_sets
 from pinfast.labels import read_labels
 from pinfast.plot._axes import Corner, axes_or_new, show_legend

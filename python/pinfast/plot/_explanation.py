@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pinfast.arrays import Array
-from pinfast.extras import import_extra
+from pinfast._utils.arrays import Array
+from pinfast._utils.extras import import_extra
+from pinfast._utils.tables import printable
 from pinfast.images import ImageLike, load_picture
 from pinfast.plot._axes import PLAIN_TEXT
-from pinfast.tables import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from pinfast import metrics
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.tables import Row, Share, Table, Value
 from pinfast.categorizer import Assessment
 from pinfast.confidence import CoverageReport, coverage_report
 from pinfast.labels import read_labels
-from pinfast.tables import Row, Share, Table, Value
 
 _REJECTED_PERCENTAGES = (0, 5, 10, 20, 30, 50)
 

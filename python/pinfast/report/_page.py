@@ -11,9 +11,18 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
+from pinfast._utils.tables import (
+    Row,
+    Share,
+    Table,
+    heading,
+    is_missing,
+    is_numeric,
+    printable,
+    readable,
+)
 from pinfast.images import ImageError, load_picture, to_pillow
 from pinfast.report._evaluation import Evaluation
-from pinfast.tables import Row, Share, Table, heading, is_missing, is_numeric, printable, readable
 
 _MISTAKES, _CONFUSIONS, _THUMBNAIL_SIDE = 24, 15, 256
 _ALPHAS = (0.05, 0.1, 0.2)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from sklearn.base import BaseEstimator
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.images import ImageLike, Picture, Sample, Shape, as_sample, load_picture
 from pinfast.saliency._weights import Reduce, check_reduce, checked_boxes, reduce_map
 

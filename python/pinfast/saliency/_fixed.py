@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, positive_number
+from pinfast._utils.arrays import Array, positive_number
+from pinfast._utils.registry import saveable
 from pinfast.images import ImageLike, Picture, Sample, Shape
-from pinfast.registry import saveable
 from pinfast.saliency._base import FixedSaliency, resized
 from pinfast.saliency._gaussians import from_boxes
 from pinfast.saliency._supplied import region_mask, supplied_map
 from pinfast.saliency._weights import Reduce, checked_boxes
 
 
-@saveable
+@saveable("saliency.Uniform")
 class Uniform(FixedSaliency):
     """All ones: every patch counts alike."""
 
@@ -29,7 +29,7 @@ class Uniform(FixedSaliency):
         return np.ones(size, np.float32)
 
 
-@saveable
+@saveable("saliency.CenteredGaussian")
 class CenteredGaussian(FixedSaliency):
     """A Gaussian of peak 1 on the middle of the image, where photographers put their subject.
 
@@ -56,7 +56,7 @@ class CenteredGaussian(FixedSaliency):
         positive_number(self.scale, "scale")
 
 
-@saveable
+@saveable("saliency.IttiKoch")
 class IttiKoch(FixedSaliency):
     """What stands out in intensity, colour or orientation (Walther and Koch, 2006).
 
@@ -89,7 +89,7 @@ class IttiKoch(FixedSaliency):
             raise ValueError(f"smoothing must be a share from 0 to 1, not {self.smoothing!r}")
 
 
-@saveable
+@saveable("saliency.Supplied")
 class Supplied(FixedSaliency):
     """The ``saliency_map`` of each `Sample`: gaze, clicks, or the output of any other program.
 
@@ -108,7 +108,7 @@ class Supplied(FixedSaliency):
         return supplied_map(sample)
 
 
-@saveable
+@saveable("saliency.SoftBoxes")
 class SoftBoxes(FixedSaliency):
     """`from_boxes` of each `Sample`'s regions, or their mask.
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, positive_number, weight_array
+from pinfast._utils.arrays import Array, positive_number, weight_array
 from pinfast.images import Shape
 from pinfast.saliency._weights import checked_boxes, checked_shape, rows_of
 

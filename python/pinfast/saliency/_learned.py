@@ -16,16 +16,17 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
-from pinfast.arrays import Array, positive_number, whole_number
+from pinfast._utils.arrays import Array, positive_number, whole_number
+from pinfast._utils.progress import Progress, reported
+from pinfast._utils.registry import stores
+from pinfast._utils.threads import map_in_order
 from pinfast.descriptors import COL, ORH, decoded
 from pinfast.encoding import Codes, FisherEncoder, ImageEncoder
 from pinfast.images import ImageLike, Sample, Shape, as_samples, image_shape
 from pinfast.labels import Labels, read_labels
-from pinfast.progress import Progress, reported
 from pinfast.saliency._base import Saliency, resized
 from pinfast.saliency._teacher import LearnFrom, Teacher
 from pinfast.saliency._weights import Reduce, checked_boxes, reduce_map
-from pinfast.threads import map_in_order
 
 # Gives the T x C targets of some boxes in an image of some shape; see `Teacher.targets`.
 Targets: TypeAlias = Callable[[Array, Shape], Array]
@@ -53,6 +54,7 @@ class DrawnMap:
         return reduce_map(self.cells, checked_boxes(boxes), self.reduce, self.shape)
 
 
+@stores("sources_", "learned_from_")
 class LearnedSaliency(Saliency):
     """The base of the learned maps. A subclass implements `_study`, `_learner` and `_cells`.
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array, whole_number
+from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.registry import saveable
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample
-from pinfast.registry import saveable
 from pinfast.saliency._grid import Grid
 from pinfast.saliency._learned import LearnedSaliency, Learner, Targets, rescaled, rows_for_map
 from pinfast.saliency._patch_vectors import PatchVectors, model_shape
@@ -24,7 +24,7 @@ _SHORTLIST = 2
 _FLOAT16_LIMIT = 6e4
 
 
-@saveable
+@saveable("saliency.NearestNeighbors", "foregrounds_", "backgrounds_", "signs_", "norms_")
 class NearestNeighbors(LearnedSaliency):
     """Whether a window is more like the objects or the backgrounds of similar training images.
 

@@ -6,7 +6,7 @@ exact optimum. So this is one pass of proximal AdaGrad (Duchi et al., 2011) over
 
 import numpy as np
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.saliency._patch_vectors import PatchVectors
 
 _BATCH = 4096

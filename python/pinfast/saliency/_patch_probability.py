@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pinfast.arrays import Array, positive_number
+from pinfast._utils.arrays import Array, positive_number
+from pinfast._utils.registry import saveable, stores
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample
-from pinfast.registry import saveable
 from pinfast.saliency._gaussians import from_boxes
 from pinfast.saliency._learned import CELLS, LearnedSaliency, Learner, Targets, rows_for_map
 from pinfast.saliency._patch_logistic import fit_logistic, probabilities
@@ -22,6 +22,7 @@ _TRAINING_PATCHES = 500_000
 _PATCHES_AN_IMAGE = 2000
 
 
+@stores("model_")
 class _PatchClassifier(LearnedSaliency):
     """``model_`` holds each source's weights and biases."""
 
@@ -73,7 +74,7 @@ class _PatchClassifier(LearnedSaliency):
             raise ValueError(f"alpha must be a number from 0 to 1, not {self.alpha!r}")
 
 
-@saveable
+@saveable("saliency.PatchProbability")
 class PatchProbability(_PatchClassifier):
     """The probability that a place shows a class: the FK-PCPM of the PinView report.
 
@@ -122,7 +123,7 @@ class PatchProbability(_PatchClassifier):
         return np.exp(logs if self.per_class else logs.max(axis=0, keepdims=True))
 
 
-@saveable
+@saveable("saliency.Objectness")
 class Objectness(_PatchClassifier):
     """Where any object is likely to be: `PatchProbability` for all regions as one class.
 

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.encoding import Codes, DiagonalGMM, Encoder, FisherEncoder
 
 # A patch keeps one or two posteriors above this, and they hold nearly all of its vector's length.

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
+from pinfast._utils.threads import map_in_order
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample, load_picture
-from pinfast.registry import saveable
 from pinfast.saliency._grid import Grid
 from pinfast.saliency._learned import LearnedSaliency, Learner, Targets, rescaled, rows_for_map
 from pinfast.saliency._som_tree import best_units, grow_tree, score_field
 from pinfast.saliency._teacher import LearnFrom
 from pinfast.saliency._weights import Reduce
-from pinfast.threads import map_in_order
 from pinfast.vectors import to_float16, to_float32
 
 # A rectangle is 2 x 2 cells, so 11 x 15 cells give 140. A cell is 2 x 2 tiles.
@@ -26,7 +26,7 @@ _PIXELS_READ = 50_000
 _TRAINING_RECTANGLES = 40_000
 
 
-@saveable
+@saveable("saliency.TreeSOM", "trees_")
 class TreeSOM(LearnedSaliency):
     """How clearly a place speaks for or against a class, on tree-structured self-organising maps.
 

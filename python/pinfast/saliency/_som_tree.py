@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 
 _LEVELS = 3  # of 4, 16 and 64 units a side
 _PASSES = 10

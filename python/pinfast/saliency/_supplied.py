@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.images import Fixations, Sample, image_shape, load_picture
 from pinfast.saliency._gaussians import from_fixations
 from pinfast.saliency._weights import checked_map

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from pinfast import _core
-from pinfast.arrays import Array
+from pinfast._utils.arrays import Array
 from pinfast.images import Sample, Shape
 from pinfast.labels import Labels
 from pinfast.saliency._supplied import region_mask, supplied_map

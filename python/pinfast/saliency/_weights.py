@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast.arrays import Array, finite_extremes, real_matrix, weight_array
+from pinfast._utils.arrays import Array, finite_extremes, real_matrix, weight_array
 from pinfast.images import Shape
 
 Reduce = Literal["mean", "max", "center"]

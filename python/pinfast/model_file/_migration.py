@@ -1,0 +1,51 @@
+"""How objects from files of older formats become today's.
+
+A step takes the fields of one stored object, whose own parts have been migrated already, and
+changes them in place to those of the next format. Classes without a step are unchanged.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+FORMAT_VERSION = 2
+
+Fields = dict[str, Any]
+Step = Callable[[Fields], None]
+
+# By the format that a step reads, and then by the stored name of the class.
+_STEPS: dict[int, dict[str, Step]] = {version: {} for version in range(1, FORMAT_VERSION)}
+
+
+def migrate(name: str, fields: Fields, version: int) -> None:
+    """Bring the fields of an object that was stored in format ``version`` up to date."""
+    for older in range(version, FORMAT_VERSION):
+        if step := _STEPS[older].get(name):
+            step(fields)
+
+
+def _step(version: int, *names: str) -> Callable[[Step], Step]:
+    def register(step: Step) -> Step:
+        _STEPS[version] |= dict.fromkeys(names, step)
+        return step
+
+    return register
+
+
+# Format 1: classifiers
+
+
+@_step(1, "classifiers.CandidateExemplars")
+def _drop_empty_cache(fields: Fields) -> None:
+    fields.pop("_cache", None)
+
+
+# Format 1: confidence and fusion
+
+
+# Format 1: descriptors
+
+
+# Format 1: encoding and saliency
+
+
+# Format 1: categorizer
