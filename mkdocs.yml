@@ -64,6 +64,7 @@ nav:
       - categorizer.md
       - command.md
       - data.md
+      - images.md
       - features.md
       - confidence.md
       - saliency.md

@@ -5,7 +5,16 @@ about it, and a `Picture` is one decoded. Boxes, maps and fixations always refer
 picture at its original size, however much it was reduced for speed.
 """
 
-from pinfast.images._loading import MAX_PIXELS, ImageError, image_shape, load_picture, to_pillow
+from pinfast.images._crops import crop_map
+from pinfast.images._digest import content_digest
+from pinfast.images._loading import (
+    MAX_PIXELS,
+    ImageError,
+    image_shape,
+    image_suffixes,
+    load_picture,
+    to_pillow,
+)
 from pinfast.images._sample import (
     Fixations,
     ImageLike,
@@ -18,6 +27,7 @@ from pinfast.images._sample import (
     as_sample,
     as_samples,
     image_name,
+    image_path,
 )
 
 __all__ = [
@@ -33,8 +43,12 @@ __all__ = [
     "Shape",
     "as_sample",
     "as_samples",
+    "content_digest",
+    "crop_map",
     "image_name",
+    "image_path",
     "image_shape",
+    "image_suffixes",
     "load_picture",
     "to_pillow",
 ]

@@ -1,15 +1,18 @@
 """From a path, a Pillow image or an array to the picture that a viewer shows."""
 
+import io
 import math
 import os
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pinfast._utils.arrays import Array
-from pinfast.images._sample import ImageLike, Picture, Sample, Shape, image_name
+from pinfast.images._crops import pixel_box
+from pinfast.images._sample import ImageLike, Picture, Sample, Shape, as_sample, image_name
 
 MAX_PIXELS = 175_000_000
 _MAX_SIDE = 200_000  # filters work on strips of whole rows
@@ -18,6 +21,11 @@ _MAX_SIDE = 200_000  # filters work on strips of whole rows
 _REDUCE_ABOVE = 4_000_000
 # Resampling in floating point overshoots [0, 1] by rounding.
 _ROUNDING = 1e-5
+
+_SUFFIXES = """
+    jpg jpeg jpe jfif mpo png apng gif bmp dib webp avif heic heif hif tif tiff btf
+    jp2 j2k j2c jpc jpf jpx pbm pgm pnm ppm pfm tga pcx qoi psd sgi ras dds
+"""
 
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -65,8 +73,10 @@ def load_picture(
     ImageError
         If the image is missing, damaged, of an unknown kind or larger than `MAX_PIXELS`.
     """
-    if isinstance(image, Sample):
-        return load_picture(image.image, max_pixels, backdrop=backdrop, check_size=check_size)
+    sample = as_sample(image)
+    image = sample.image
+    if sample.crop is not None and not (isinstance(image, Picture) and image.crop == sample.crop):
+        return _cropped(sample, backdrop, check_size)
     if max_pixels is not None and not max_pixels >= 1:
         raise ValueError(f"max_pixels must be None or at least 1, not {max_pixels!r}")
     name = image_name(image)
@@ -79,8 +89,8 @@ def load_picture(
         if isinstance(image, Picture):
             check_size(image.shape)
             return image
-        if isinstance(image, str | os.PathLike):
-            with Image.open(image) as opened:
+        if isinstance(image, str | os.PathLike | bytes):
+            with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
                 check((opened.height, opened.width))
                 pixels, shape = _decode(opened, max_pixels, backdrop)
         elif isinstance(image, Image.Image):
@@ -95,7 +105,34 @@ def load_picture(
         raise
     except Exception as error:  # Pillow's decoders answer damage with errors of many classes
         raise ImageError(f"cannot read {name}: {_reason(error)}") from error
+    if sample.channel_order == "bgr":
+        pixels = np.ascontiguousarray(pixels[..., ::-1])
     return Picture(pixels, shape, name)
+
+
+def _cropped(sample: Sample, backdrop: int, check_size: Callable[[Shape], object]) -> Picture:
+    assert sample.crop is not None
+    whole = load_picture(replace(sample, crop=None), backdrop=backdrop)
+    try:
+        left, top, right, bottom = pixel_box(sample.crop, whole.shape)
+        check_size(shape := (bottom - top, right - left))
+    except ValueError as error:
+        raise ImageError(f"cannot read {sample.name}: {error}") from error
+    pixels = whole.pixels[top:bottom, left:right].copy()
+    return Picture(pixels, shape, sample.name, sample.crop, whole.shape)
+
+
+def image_suffixes() -> frozenset[str]:
+    """The suffixes of image files, in lower case and with their dot.
+
+    A file is decoded by its content, whatever its name; this says which files to look at.
+    HEIC is listed even without its extra, since an error is better than passing a file over.
+
+    Returns
+    -------
+    frozenset of str
+    """
+    return frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 
 
 def image_shape(image: ImageLike) -> Shape:

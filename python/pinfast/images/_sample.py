@@ -1,9 +1,11 @@
 """The records that carry an image through the pipeline."""
 
+import math
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +14,7 @@ from PIL import Image
 from pinfast._utils.arrays import Array, real_matrix
 
 Shape: TypeAlias = tuple[int, int]
+Box: TypeAlias = tuple[float, float, float, float]
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
@@ -27,11 +30,17 @@ class Picture:
         The size before any reduction. Boxes and maps refer to it.
     name : str
         What errors call the image.
+    crop : (x0, y0, x1, y1) or None
+        The crop that has been cut out, if any.
+    whole_shape : (H, W) or None
+        The size of the picture that the crop was cut from.
     """
 
     pixels: Array
     shape: Shape
     name: str
+    crop: Box | None = None
+    whole_shape: Shape | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +99,8 @@ class Sample:
 
     Attributes
     ----------
-    image : path, Pillow image, array or Picture
+    image : path, bytes, open file, Pillow image, array or Picture
+        An open file is read at once, from its start, and may then be closed.
     saliency_map : array, path, Fixations or callable, optional
         A non-negative map of any resolution, the path of a map image or of a ``.npy`` file,
         points, or a function that draws the map for the image's shape (H, W).
@@ -98,20 +108,81 @@ class Sample:
         Where the objects are, for training learned saliency.
     features : dict, optional
         By name, a precomputed vector, a descriptor set, or the path of a ``.npy`` file of either.
+    crop : (x0, y0, x1, y1), optional
+        A box in the pixels of the upright picture. It is cut out, and is then the image. A
+        ``saliency_map`` is still that of the whole picture, and is cut with it.
+    classes : tuple, optional
+        The class names of the data set that the sample belongs to, in the order of the columns
+        of its ``y``. All samples of a data set share one tuple.
+    channel_order : {"rgb", "bgr"}
+        The order of the colours in an array. OpenCV's frames are ``"bgr"``.
     """
 
     image: "ImageLike"
     saliency_map: MapLike | None = None
     regions: Regions | None = None
     features: Mapping[str, Any] | None = None
+    crop: Box | None = None
+    classes: tuple[Hashable, ...] | None = None
+    channel_order: Literal["rgb", "bgr"] = "rgb"
+
+    def __post_init__(self) -> None:
+        if hasattr(self.image, "read"):
+            object.__setattr__(self, "image", _FileContent.of(self.image))
+        elif isinstance(self.image, bytearray):
+            object.__setattr__(self, "image", bytes(self.image))
+        if self.crop is not None:
+            object.__setattr__(self, "crop", _checked_crop(self.crop))
+            if self.regions is not None:
+                raise ValueError("a sample takes either a crop or regions, not both")
+        if self.channel_order != "rgb":
+            self._check_channel_order()
+
+    def _check_channel_order(self) -> None:
+        if self.channel_order != "bgr":
+            raise ValueError(f"channel_order must be 'rgb' or 'bgr', not {self.channel_order!r}")
+        if isinstance(self.image, str | os.PathLike | bytes):
+            raise ValueError(
+                f"{self.name} states its own channel order; channel_order is for arrays"
+            )
 
     @property
     def name(self) -> str:
-        """The path of the image, or else a short description."""
-        return image_name(self.image)
+        """The path of the image, or else a short description, followed by any crop."""
+        name = image_name(self.image)
+        if self.crop is None or (isinstance(self.image, Picture) and self.image.crop == self.crop):
+            return name
+        return f"{name} [{', '.join(f'{side:g}' for side in self.crop)}]"
 
 
-ImageLike: TypeAlias = PathLike | Image.Image | Array | Picture | Sample
+class _FileContent(bytes):
+    """The bytes of an open file, with its name for messages."""
+
+    name = ""
+
+    @classmethod
+    def of(cls, file: Any) -> "_FileContent":
+        if hasattr(file, "seekable") and file.seekable():
+            file.seek(0)
+        if not isinstance(file.read(0), bytes):
+            raise ValueError("an image file must be open in binary mode, as by open(path, 'rb')")
+        content = cls(file.read())
+        if isinstance(name := getattr(file, "name", None), str):
+            content.name = name
+        return content
+
+
+def _checked_crop(crop: Any) -> Box:
+    try:
+        left, top, right, bottom = map(float, crop)
+        if -math.inf < left < right < math.inf and -math.inf < top < bottom < math.inf:
+            return left, top, right, bottom
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"crop must be (x0, y0, x1, y1) with x0 < x1 and y0 < y1, not {crop!r}")
+
+
+ImageLike: TypeAlias = PathLike | bytes | IO[bytes] | Image.Image | Array | Picture | Sample
 
 
 def image_name(image: ImageLike) -> str:
@@ -120,11 +191,29 @@ def image_name(image: ImageLike) -> str:
         return image.name
     if isinstance(image, str | os.PathLike):
         return os.fspath(image)
+    if isinstance(image, bytes):
+        return getattr(image, "name", "") or f"an encoded image of {len(image):,} bytes"
     if isinstance(image, Image.Image):
         return str(getattr(image, "filename", "") or f"a {image.width}x{image.height} image")
     if hasattr(image, "shape"):
         return f"an array of shape {tuple(image.shape)}"
     return f"an object of type {type(image).__name__}"
+
+
+def image_path(image: ImageLike) -> Path | None:
+    """The file that an image is read from.
+
+    Parameters
+    ----------
+    image : path, bytes, open file, Pillow image, array, Picture or Sample
+
+    Returns
+    -------
+    Path or None
+        None for an image in memory. For a crop, the file of the whole picture.
+    """
+    source = image.image if isinstance(image, Sample) else image
+    return Path(source) if isinstance(source, str | os.PathLike) else None
 
 
 def as_sample(image: ImageLike, saliency_map: MapLike | None = None) -> Sample:
@@ -165,8 +254,9 @@ def _paired(images: Iterable[ImageLike], maps: Iterator[Any]) -> Iterator[Sample
 def _require_several(items: Any, name: str) -> None:
     shape: Sequence[int] = getattr(items, "shape", ())
     one_array = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
-    if one_array or isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+    one_file = isinstance(items, str | bytes | bytearray) or hasattr(items, "read")
+    if one_array or one_file or isinstance(items, Mapping) or not isinstance(items, Iterable):
         raise ValueError(
-            f"{name} must be a list with one entry an image, not {image_name(items)}; "
+            f"{name} must be a list with one entry per image, not {image_name(items)}; "
             "put a single one in brackets"
         )

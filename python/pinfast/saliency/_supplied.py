@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from pinfast._utils.arrays import Array
-from pinfast.images import Fixations, Sample, image_shape, load_picture
+from pinfast.images import Fixations, Sample, Shape, crop_map, load_picture
 from pinfast.saliency._gaussians import from_fixations
 from pinfast.saliency._weights import checked_map
 
@@ -33,14 +33,21 @@ def supplied_map(sample: Sample) -> Array:
     if isinstance(source, Fixations):
         source = partial(from_fixations, source.xy, durations=source.durations)
     if callable(source):
-        source = partial(source, image_shape(sample))
+        source = partial(source, _whole_shape(sample))
     values = _read(source, name)
     if _is_image(source):
         if values.shape[2] == 3 and np.ptp(values, axis=2).max() > _GREY_TOLERANCE:
             raise ValueError(f"{name} is in colour, whose order is unknown; save it in grey levels")
         values = values[..., 0]
     checked = checked_map(values, name)
+    if sample.crop is not None:
+        checked = crop_map(checked, sample.crop, _whole_shape(sample))
     return checked[..., 0] if checked.shape[2:] == (1,) else checked
+
+
+def _whole_shape(sample: Sample) -> Shape:
+    picture = load_picture(sample, max_pixels=1)
+    return picture.whole_shape or picture.shape
 
 
 def region_mask(sample: Sample) -> Array:
