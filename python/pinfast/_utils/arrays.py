@@ -65,24 +65,6 @@ def weight_array(values: ArrayLike, name: str, count: int, dtype: DTypeLike = np
     return weights
 
 
-def feature_matrix(model: Any, X: Any, reset: bool, fewest_rows: int = 1) -> Array:
-    """scikit-learn's ``validate_data``, except that the values are not looked at.
-
-    That call takes longer than a small prediction, so a plain array that fits goes around it.
-    """
-    plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size > 0
-    if plain and len(X) >= fewest_rows and not hasattr(model, "feature_names_in_"):
-        if reset:
-            model.n_features_in_ = X.shape[1]
-        if model.n_features_in_ == X.shape[1]:
-            return X
-    from sklearn.utils.validation import validate_data  # slow to import
-
-    return validate_data(
-        model, X, reset=reset, ensure_all_finite=False, ensure_min_samples=fewest_rows
-    )
-
-
 def row_maxima(matrix: Array) -> tuple[Array, Array]:
     """Each row's first best column, and its value. On short rows ``max`` is much slower."""
     columns = matrix.argmax(axis=1)

@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from pinfast import model_file
 from pinfast._utils.arrays import Array
+from pinfast._utils.estimators import forget_fit
 from pinfast._utils.progress import Progress, length_of, reported
 from pinfast._utils.registry import saveable
 from pinfast.categorizer._assessment import Assessment
 from pinfast.categorizer._predictor import Fused, Predictor
 from pinfast.categorizer._scoring import ErrorHandler
 from pinfast.categorizer._training import Trainer
-from pinfast.classifiers._base import forget_fit
 from pinfast.images import ImageLike, MapLike, PathLike, as_samples
 from pinfast.labels import ClassWeight, read_labels
 from pinfast.presets import preset

@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pinfast._utils.arrays import Array, feature_matrix, positive_number, real_array, real_matrix
+from pinfast._utils.arrays import Array, positive_number, real_array, real_matrix, whole_number
+from pinfast._utils.estimators import check_class_weight, forget_fit
 from pinfast._utils.progress import Progress
 from pinfast._utils.registry import stores
 from pinfast._utils.threads import blas_limit, thread_count
@@ -18,9 +19,12 @@ from pinfast.classifiers._solver import Solution, Solver, Training, unit_range
 from pinfast.folds import assign_folds, read_folds
 from pinfast.labels import ClassWeight, label_weights, read_training_labels
 from pinfast.pairwise import cos_l1
-from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, spans, to_float32
+from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, spans, to_float16, to_float32
 
 KERNELS = ("linear", "cos_l1", "precomputed")
+# Weights are halved to float16 only where that saves space and their size suits its range.
+_HALVE_FROM = 100_000
+_FLOAT16_PEAKS = (1e-3, 6e4)
 
 
 @stores(
@@ -138,7 +142,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         progress : callable, optional
             Called as ``progress(stage, done, total)``.
         """
-        value = self._check_parameters()
+        self.check_parameters()
+        value = self._given_regularisation()
         forget_fit(self)
         vectors = read_rows(self, X, reset=True)
         self.check_memory(*vectors.shape)
@@ -164,6 +169,56 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         )
         with blas_limit(threads):
             self._solve(training, value)
+        return self
+
+    def cross_fit(
+        self,
+        X: ArrayLike | Vectors,
+        y: Any,
+        folds: ArrayLike,
+        gram: ArrayLike | None = None,
+        progress: Progress | None = None,
+    ) -> Array:
+        """Fit on all rows, and return the out-of-fold scores instead of keeping them.
+
+        Parameters
+        ----------
+        X, y, folds, gram, progress
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n, C)
+            What `fit` keeps as ``out_of_fold_scores_``.
+        """
+        scores = self.fit(X, y, folds=folds, gram=gram, progress=progress).out_of_fold_scores_
+        del self.out_of_fold_scores_
+        return scores
+
+    def linear_weights(self) -> Array | None:
+        """The weights on the features, if the scores are linear in them.
+
+        Returns
+        -------
+        ndarray of shape (C, d), or None
+            ``coef_`` under the linear kernel. It may be float16 after `compact`.
+        """
+        check_is_fitted(self, "classes_")
+        return self.coef_ if self.kernel == "linear" else None
+
+    def compact(self) -> Self:
+        """Shrink a linear model in place: drop ``dual_coef_``, and round large weights to float16.
+
+        Returns
+        -------
+        self
+        """
+        weights = self.linear_weights()
+        if weights is not None:
+            self.__dict__.pop("dual_coef_", None)
+            peak = max(weights.max(), -weights.min())
+            if weights.size >= _HALVE_FROM and _FLOAT16_PEAKS[0] < peak < _FLOAT16_PEAKS[1]:
+                self.coef_ = to_float16(weights)
         return self
 
     def _solve(self, training: Training, value: float | None) -> None:
@@ -203,12 +258,23 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             return (scores > 0).astype(int)
         return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
-    def _check_parameters(self) -> float | None:
-        """Return the regularisation, or None if it is to be chosen."""
-        if self.kernel not in KERNELS:
-            raise ValueError(f"kernel must be one of {KERNELS}, not {self.kernel!r}")
+    def check_parameters(self) -> None:
+        """Raise the ValueError that `fit` would for a wrong setting, without any data."""
+        self._check_kernel()
         if not (isinstance(self.memory_limit, numbers.Real) and self.memory_limit > 0):
             raise ValueError(f"memory_limit must be a number of bytes, not {self.memory_limit!r}")
+        self._given_regularisation()
+        check_class_weight(self.class_weight)
+        whole_number(self.cv, "cv, the number of folds,", least=2)
+        check_random_state(self.random_state)
+        thread_count(self.n_jobs)
+
+    def _check_kernel(self) -> None:
+        if self.kernel not in KERNELS:
+            raise ValueError(f"kernel must be one of {KERNELS}, not {self.kernel!r}")
+
+    def _given_regularisation(self) -> float | None:
+        """The regularisation, or None if it is to be chosen."""
         value = getattr(self, self._regularisation)
         return None if value is None else positive_number(value, self._regularisation)
 
@@ -251,7 +317,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _check_state(self) -> None:
         if not hasattr(self, "classes_"):
             return
-        self._check_parameters()
+        self._check_kernel()
         count, width = len(self.classes_), self.n_features_in_
         shapes: dict[str, tuple[int, ...]] = {"intercept_": (count,)}
         if self.kernel == "cos_l1":
@@ -281,16 +347,10 @@ def read_rows(model: BaseEstimator, X: ArrayLike | Vectors, reset: bool) -> Vect
     """``X`` as checked `Vectors`; ``reset`` notes its width on the model instead of comparing."""
     if isinstance(X, Vectors):
         return validate_data(model, X, reset=reset, skip_check_array=True)
-    vectors = Vectors.wrap(feature_matrix(model, X, reset))
+    vectors = Vectors.wrap(validate_data(model, X, reset=reset, ensure_all_finite=False))
     for rows in spans(*vectors.shape):  # in blocks, since X may be a large memory map
         real_array(vectors.exact(rows), "X")
     return vectors
-
-
-def forget_fit(model: BaseEstimator) -> None:
-    """Drop every fitted attribute, since the next fit may not set the same ones."""
-    for name in [name for name in vars(model) if name.endswith("_")]:
-        delattr(model, name)
 
 
 def _roughly_equal(first: Array, second: Array) -> bool:

@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast._utils.arrays import Array, positive_number, real_matrix, whole_number
+from pinfast._utils.estimators import forget_fit
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
-from pinfast.classifiers._base import forget_fit
 from pinfast.classifiers._exemplar_search import Search, Setting, Trainer, strength
 from pinfast.classifiers._exemplars import Pooled, centred, centred_rows
 from pinfast.folds import read_folds
@@ -159,6 +159,25 @@ class ExemplarStage(BaseEstimator):
         if self.active_:
             self.means_, self.exemplars_ = means, trainer.train(self.negatives_, self.cost_)
         return self
+
+    def cross_fit(
+        self, gram: ArrayLike, y: Any, out_of_fold_scores: ArrayLike, folds: ArrayLike
+    ) -> Array:
+        """Fit, and return the refined out-of-fold scores instead of keeping them.
+
+        Parameters
+        ----------
+        gram, y, out_of_fold_scores, folds
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n, C)
+            What `fit` keeps as ``out_of_fold_scores_``.
+        """
+        refined = self.fit(gram, y, out_of_fold_scores, folds).out_of_fold_scores_
+        del self.out_of_fold_scores_
+        return refined
 
     def doubtful(self, scores: ArrayLike) -> Array:
         """Which rows of the first stage's m x C scores get a second look, as m booleans."""

@@ -64,12 +64,15 @@ class SparseKFDA(Classifier):
         self.penalty = penalty
         self.q = q
 
-    def _check_parameters(self) -> float | None:
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.penalty not in PENALTIES:
             raise ValueError(f"penalty must be one of {PENALTIES}, not {self.penalty!r}")
         if not (isinstance(self.q, numbers.Real) and 0 < self.q <= 1):
             raise ValueError(f"q must be above 0 and at most 1, not {self.q!r}")
-        return super()._check_parameters() or (0.25 if self.penalty == "jeffreys" else None)
+
+    def _given_regularisation(self) -> float | None:
+        return super()._given_regularisation() or (0.25 if self.penalty == "jeffreys" else None)
 
     def _solver(self, training: Training) -> Solver:
         return _FisherSolver(training, 0 if self.penalty == "jeffreys" else self.q)

@@ -2,9 +2,8 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
+from scipy.special import expit, log_expit, softmax
 
-from pinfast import _core
 from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
 from pinfast.classifiers._base import Classifier
@@ -40,7 +39,7 @@ class SparseLogisticRegression(Classifier):
         scores = self.class_scores(X)
         if self.multilabel_:
             return expit(scores, dtype=np.float64)
-        return _core.arrays.probabilities(scores, sigmoids=True)
+        return softmax(log_expit(scores, dtype=np.float64), axis=1)
 
     def uses_gram(self, n_rows: int, n_features: int) -> bool:
         return self.kernel != "linear"

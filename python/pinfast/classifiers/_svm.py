@@ -75,9 +75,12 @@ class SVM(Classifier):
         fits = self._bytes_per_pair * n_rows**2 <= self.memory_limit
         return self.kernel != "linear" or (fits and not tall)
 
-    def _solver(self, training: Training) -> Solver:
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.loss not in LOSSES:
             raise ValueError(f"loss must be one of {LOSSES}, not {self.loss!r}")
+
+    def _solver(self, training: Training) -> Solver:
         count, width = training.vectors.shape
         if self.uses_gram(count, width):
             return _DualSolver(training, self.loss)

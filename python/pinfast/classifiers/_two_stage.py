@@ -11,8 +11,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast._utils.arrays import Array
+from pinfast._utils.estimators import forget_fit
 from pinfast._utils.registry import saveable, stores
-from pinfast.classifiers._base import forget_fit, read_rows
+from pinfast.classifiers._base import read_rows
 from pinfast.classifiers._exemplar_stage import ExemplarStage, Refinement, one_label_each
 from pinfast.classifiers._svm import SVM
 from pinfast.folds import assign_folds

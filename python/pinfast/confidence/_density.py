@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pinfast import _core
-from pinfast._utils.arrays import Array, feature_matrix, finite_extremes, real_matrix, whole_number
+from pinfast._utils.arrays import Array, finite_extremes, real_matrix, whole_number
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
 from pinfast.confidence._ranks import p_values
@@ -114,7 +114,7 @@ class DensityConfidence(BaseEstimator):
         groups : sequence of n_rows hashables, optional
             Rows of one group, such as an image and its mirrored copy, never count for each other.
         """
-        self._check_parameters()
+        self.check_parameters()
         rows = self._read(X, reset=True)
         groups = np.arange(len(rows)) if groups is None else distinct_values(groups, "groups")[1]
         if len(groups) != len(rows) or not groups.any():
@@ -170,7 +170,9 @@ class DensityConfidence(BaseEstimator):
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
+        """Raise the ValueError that `fit` would for a wrong setting, without any data."""
+        thread_count(self.n_jobs)
         if self.method not in _METHODS:
             raise ValueError(f"method must be one of {_METHODS}, not {self.method!r}")
         if self.metric not in ("cos_l1", "precomputed"):
@@ -184,12 +186,14 @@ class DensityConfidence(BaseEstimator):
 
     def _check_state(self) -> None:
         if hasattr(self, "training_confidence_"):
-            self._check_parameters()
+            self.check_parameters()
             # The kernel checks that the references and weights fit together.
             self._reduce(np.zeros((0, self.n_features_in_), np.float32), self.references_)
 
     def _read(self, X: ArrayLike, reset: bool) -> Array:
-        matrix = feature_matrix(self, X, reset, fewest_rows=2 if reset else 0)
+        matrix = validate_data(
+            self, X, reset=reset, ensure_all_finite=False, ensure_min_samples=2 if reset else 0
+        )
         rows = real_matrix(matrix, "X", check_finite=False)
         low, high = finite_extremes(rows, "X")
         if self.metric == "precomputed":

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pinfast._utils.arrays import Array, finite_extremes, real_array
 from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 from pinfast.confidence._decisions import (
     examples_needed,
     level_of,
@@ -119,7 +120,7 @@ class InductiveConformal(BaseEstimator):
             The class of each column. By default they are the sorted labels of ``y``.
         """
         labels = read_labels(y, classes)
-        self._check_parameters(labels.multilabel)
+        self.check_parameters(labels.multilabel)
         values, are_probabilities = _checked(scores)
         if values.shape[:1] != (len(labels),):
             raise ValueError(f"scores has shape {values.shape}, but y has {len(labels)} examples")
@@ -177,7 +178,16 @@ class InductiveConformal(BaseEstimator):
         warn_of_kept(self.classes_[unseen], f"{need} and 1 of each class (or keep_unseen=False)")
         return unseen
 
-    def _check_parameters(self, multilabel: bool) -> None:
+    def check_parameters(self, multilabel: bool = False) -> None:
+        """Raise the error that `fit` would for a wrong setting, without any data.
+
+        Parameters
+        ----------
+        multilabel : bool
+            Whether ``y`` will be an indicator.
+        """
+        thread_count(self.n_jobs)
+        check_random_state(self.random_state)
         if self.score not in _SCORES:
             raise ValueError(f"score must be one of {_SCORES}, not {self.score!r}")
         if self.reference not in _REFERENCES:

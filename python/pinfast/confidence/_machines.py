@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pinfast import _core
-from pinfast._utils.arrays import Array, feature_matrix, real_matrix
+from pinfast._utils.arrays import Array, real_matrix
 from pinfast._utils.registry import stores
 from pinfast._utils.threads import thread_count
 from pinfast.classifiers._solver import unit_range
@@ -29,7 +29,7 @@ class KernelMachines(ClassifierMixin, BaseEstimator):
     def _read_training(self, X: ArrayLike, y: Any) -> tuple[Array, Labels]:
         if self.kernel not in ("linear", "cos_l1"):
             raise ValueError(f'kernel must be "linear" or "cos_l1", not {self.kernel!r}')
-        rows = real_matrix(feature_matrix(self, X, reset=True, fewest_rows=2), "X")
+        rows = real_matrix(validate_data(self, X, ensure_min_samples=2), "X")
         if len(rows) > _MOST_ROWS:
             raise ValueError(f"X may have up to {_MOST_ROWS} rows; use ConformalClassifier")
         labels = read_labels(y)
@@ -51,7 +51,7 @@ class KernelMachines(ClassifierMixin, BaseEstimator):
 
     def _read_queries(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "rows_")
-        return real_matrix(feature_matrix(self, X, reset=False), "X")
+        return real_matrix(validate_data(self, X, reset=False), "X")
 
     def _kernel(self, left: Array, right: Array) -> Array:
         """For rows that are already taken about ``origin_``."""

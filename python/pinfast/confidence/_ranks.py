@@ -101,8 +101,5 @@ def p_values(
     if reference.ndim != 1:
         raise ValueError(f"calibration_strangeness must be 1-D, not shape {reference.shape}")
     test = real_array(test_strangeness, "test_strangeness", np.float64)
-    if smoothing:
-        uniform = check_random_state(random_state).random_sample(test.shape)
-        return Ranking([reference]).p_values(test, uniform, n_jobs)
-    # On a few values, building a `Ranking` would take longer than the search.
-    return _core.confidence.p_values(np.sort(reference), test, thread_count(n_jobs))
+    uniform = check_random_state(random_state).random_sample(test.shape) if smoothing else None
+    return Ranking([reference]).p_values(test, uniform, n_jobs)

@@ -9,6 +9,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast._utils.arrays import Array
+from pinfast._utils.estimators import refuse_pairwise_scores
 from pinfast._utils.registry import saveable
 from pinfast.confidence._holdout import UNCALIBRATED, hold_out
 from pinfast.confidence._inductive import InductiveConformal
@@ -125,6 +126,8 @@ class ConformalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         methods = ["predict_proba", "decision_function"]
         for method in methods[::-1] if conformal.score == "margin" else methods:
             if hasattr(self.estimator_, method):
+                if method == "decision_function":
+                    refuse_pairwise_scores(self.estimator_, len(self.classes_))
                 scores = getattr(self.estimator_, method)(self._inputs(X))
                 if isinstance(scores, list):  # a (no, yes) matrix for each column of an indicator
                     return np.column_stack([1 - matrix[:, 0] for matrix in scores])

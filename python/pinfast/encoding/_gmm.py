@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pinfast import _core
-from pinfast._utils.arrays import Array, feature_matrix, real_matrix, weight_array, whole_number
+from pinfast._utils.arrays import Array, real_matrix, weight_array, whole_number
 from pinfast._utils.progress import Progress, reported
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
@@ -197,10 +197,10 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         return Gaussians(self.weights_, self.means_, self.variances_)
 
     def _checked(self, X: ArrayLike, reset: bool) -> Array:
-        X = feature_matrix(self, X, reset)
-        for first in range(0, len(X), CHUNK_ROWS):  # it may be a large memory map
-            real_matrix(X[first : first + CHUNK_ROWS], "X")
-        return X
+        rows: Array = validate_data(self, X, reset=reset, ensure_all_finite=False)
+        for first in range(0, len(rows), CHUNK_ROWS):  # it may be a large memory map
+            real_matrix(rows[first : first + CHUNK_ROWS], "X")
+        return rows
 
     def _points(self, X: Any, sample_weight: ArrayLike | None, reset: bool) -> tuple[Points, float]:
         """The checked data, and its total weight."""

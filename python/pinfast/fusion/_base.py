@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast import _core
 from pinfast._utils.arrays import Array, real_array, weight_array
 from pinfast._utils.registry import stores
 from pinfast.labels import Labels, read_labels
@@ -47,6 +46,53 @@ class FusionRule(BaseEstimator):
         self.classes_, self.n_sources_ = labels.classes, len(stack)
         return self
 
+    def cross_fit(
+        self,
+        scores: ArrayLike,
+        y: Any,
+        confidences: ArrayLike | None = None,
+        folds: ArrayLike | None = None,
+    ) -> Array:
+        """Fit the rule, and return the fused scores of the same rows, to calibrate on.
+
+        Parameters
+        ----------
+        scores, y, confidences
+            As for `fit`.
+        folds : array-like of shape (n,), optional
+            The fold of each row. Only a rule that holds rows out, as `TunedFusion` does, uses it.
+
+        Returns
+        -------
+        float64 ndarray of shape (n, C)
+        """
+        return self.fit(scores, y, confidences).fuse(scores, confidences)
+
+    @property
+    def needs_confidences(self) -> bool:
+        """Whether the rule cannot do without ``confidences``."""
+        return False
+
+    def source_weights(self) -> Array:
+        """How much each source counts in the fitted rule.
+
+        Returns
+        -------
+        ndarray of shape (sources,)
+            The mean of ``weights_`` over the classes, or ones for a rule without weights.
+        """
+        check_is_fitted(self, "classes_")
+        return self.weights_.mean(axis=1) if hasattr(self, "weights_") else np.ones(self.n_sources_)
+
+    def check_parameters(self, n_sources: int, n_classes: int) -> None:
+        """Raise the ValueError that `fit` would for a wrong setting, without any data.
+
+        Parameters
+        ----------
+        n_sources, n_classes : int
+            The first and the last dimension of the scores to come.
+        """
+
     def fuse(self, scores: ArrayLike, confidences: ArrayLike | None = None) -> Array:
         """Combine scores of shape (sources, n, C) into float64 scores of shape (n, C)."""
         check_is_fitted(self, "classes_")
@@ -62,7 +108,9 @@ class FusionRule(BaseEstimator):
         self, scores: ArrayLike, y: Any, confidences: ArrayLike | None
     ) -> tuple[Array, Labels, Array | None]:
         stack = _read_scores(scores)
-        return stack, labels_of(y, stack.shape[1:]), _read_confidences(confidences, stack.shape)
+        labels, checked = labels_of(y, stack.shape[1:]), _read_confidences(confidences, stack.shape)
+        self.check_parameters(len(stack), len(labels.classes))
+        return stack, labels, checked
 
     def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
         """Learn from checked input. Confidences have shape (sources, n, 1) or (sources, n, C)."""
@@ -88,10 +136,12 @@ class FusionRule(BaseEstimator):
 
 def weighted_sum(scores: Array, weights: Array, offsets: Array) -> Array:
     """``sum_j weights[j] * scores[j] + offsets``, for weights of shape (sources, C or 1)."""
-    fused = _core.arrays.weighted_sum(scores, weights[:, None])
-    if offsets.any():
-        fused += offsets
-    return fused
+    return sum_of_sources(scores, weights[:, None]) + offsets
+
+
+def sum_of_sources(scores: Array, factors: Array) -> Array:
+    """``sum_j factors[j] * scores[j]`` in float64, for factors that broadcast to the scores."""
+    return np.einsum("jnc,jnc->nc", scores, factors, dtype=np.float64)
 
 
 def spreads(scores: Array) -> Array:

@@ -4,11 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast import _core
 from pinfast._utils.arrays import Array, real_matrix, row_maxima
 from pinfast._utils.registry import saveable
 from pinfast.fusion._base import check_shapes, labels_of, spreads
@@ -71,7 +70,7 @@ class ScoreCalibrator(BaseEstimator):
         logits = self._logits(scores)
         if self.multilabel_:
             return _keep_best(expit(logits), logits)
-        return _keep_best(_core.arrays.probabilities(logits), scores)
+        return _keep_best(softmax(logits, axis=1), scores)
 
     def _logits(self, scores: Array) -> Array:
         if self.multilabel_:

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from pinfast import _core
 from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
 from pinfast.confidence import InductiveConformal
-from pinfast.fusion._base import FusionRule
+from pinfast.fusion._base import FusionRule, sum_of_sources
 from pinfast.labels import Labels
 
 
@@ -52,11 +51,17 @@ class ConformalWeightedSum(FusionRule):
         self.weighting = weighting
         self.precomputed = precomputed
 
-    def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
+    @property
+    def needs_confidences(self) -> bool:
+        return self.precomputed
+
+    def check_parameters(self, n_sources: int, n_classes: int) -> None:
         if self.weighting not in _WEIGHTINGS:
             raise ValueError(
                 f"weighting must be one of {tuple(_WEIGHTINGS)}, not {self.weighting!r}"
             )
+
+    def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
         sources = [] if self.precomputed else list(scores)
         self.references_ = [InductiveConformal("margin", "class").fit(s, labels) for s in sources]
 
@@ -68,4 +73,4 @@ class ConformalWeightedSum(FusionRule):
             raise ValueError(f"confidences must be p-values in [0, 1], of shape {scores.shape}")
         else:
             p_values = confidences
-        return _core.arrays.weighted_sum(scores, _WEIGHTINGS[self.weighting](p_values))
+        return sum_of_sources(scores, _WEIGHTINGS[self.weighting](p_values))

@@ -2,11 +2,11 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import log_expit
 
-from pinfast import _core
 from pinfast._utils.arrays import Array, real_array
 from pinfast._utils.registry import saveable
-from pinfast.fusion._base import FusionRule, check_shapes
+from pinfast.fusion._base import FusionRule, check_shapes, sum_of_sources
 from pinfast.fusion._calibration import fit_sigmoids
 from pinfast.labels import Labels
 
@@ -24,16 +24,20 @@ class WeightedSum(FusionRule):
     def __init__(self, weights: ArrayLike | None = None) -> None:
         self.weights = weights
 
-    def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
-        sources, _, n_classes = scores.shape
-        given = np.ones(sources) if self.weights is None else self.weights
-        weights = real_array(given, "weights", np.float64)
-        if weights.shape not in ((sources,), (sources, n_classes)):
+    def check_parameters(self, n_sources: int, n_classes: int) -> None:
+        if self.weights is None:
+            return
+        shape = real_array(self.weights, "weights", np.float64).shape
+        if shape not in ((n_sources,), (n_sources, n_classes)):
             raise ValueError(
-                f"weights has shape {weights.shape}, but {sources} sources and {n_classes} classes "
-                f"need {(sources,)} or {(sources, n_classes)}"
+                f"weights has shape {shape}, but {n_sources} sources and {n_classes} classes "
+                f"need {(n_sources,)} or {(n_sources, n_classes)}"
             )
-        self.weights_ = weights.reshape(sources, -1) * np.ones(n_classes)
+
+    def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
+        n_sources, _, n_classes = scores.shape
+        weights = np.ones(n_sources) if self.weights is None else self.weights
+        self.weights_ = np.reshape(weights, (n_sources, -1)) * np.ones(n_classes)
         self.offsets_ = np.zeros(n_classes)
 
 
@@ -45,13 +49,17 @@ class ConfidenceWeightedSum(FusionRule):
     uses confidences only where they are seen to help.
     """
 
+    needs_confidences = True
+
     def _fuse(self, scores: Array, confidences: Array | None) -> Array:
-        return _core.arrays.weighted_sum(scores, self._required(confidences))
+        return sum_of_sources(scores, self._required(confidences))
 
 
 @saveable("fusion.ConfidenceWeightedMean")
 class ConfidenceWeightedMean(FusionRule):
     """``sum_j c_j S_j / sum_j c_j`` (eq. 18), or the plain mean where every confidence is 0."""
+
+    needs_confidences = True
 
     def _fuse(self, scores: Array, confidences: Array | None) -> Array:
         confidences = self._required(confidences)
@@ -59,7 +67,7 @@ class ConfidenceWeightedMean(FusionRule):
         if not totals.all():
             confidences = confidences + (totals == 0)
             totals = confidences.sum(axis=0)
-        return _core.arrays.weighted_sum(scores, confidences / totals)
+        return sum_of_sources(scores, confidences / totals)
 
 
 @saveable("fusion.Product", "slopes_", "intercepts_")
@@ -93,7 +101,7 @@ class Product(FusionRule):
         logits = scores * self.slopes_[:, None]
         logits += self.intercepts_[:, None]
         powers = np.ones((len(scores), 1, 1)) if confidences is None else confidences
-        return _core.arrays.weighted_sum(_core.arrays.log_sigmoids(logits), powers)
+        return sum_of_sources(log_expit(logits), powers)
 
     def _check_state(self) -> None:
         if hasattr(self, "classes_"):

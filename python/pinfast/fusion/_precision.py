@@ -32,6 +32,9 @@ class AveragePrecisionFusion(FusionRule):
     def __init__(self, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
 
+    def check_parameters(self, n_sources: int, n_classes: int) -> None:
+        thread_count(self.n_jobs)
+
     def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
         positive, negative = labels.indicator == 1, labels.indicator == 0
         pairs = (positive.sum(axis=0) * negative.sum(axis=0)).max()

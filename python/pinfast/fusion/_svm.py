@@ -31,13 +31,19 @@ class SVMFusion(FusionRule):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def check_parameters(self, n_sources: int, n_classes: int) -> None:
+        self._svm().check_parameters()
+
+    def _svm(self) -> SVM:
+        return SVM(
+            self.C, class_weight="balanced", random_state=self.random_state, n_jobs=self.n_jobs
+        )
+
     def _fit(self, scores: Array, labels: Labels, confidences: Array | None) -> None:
         sources, _, n_classes = scores.shape
         centres, units = scores.mean(axis=1, dtype=np.float64), spreads(scores)
         weights, offsets = np.full((sources, n_classes), 1 / sources), np.zeros(n_classes)
-        svm = SVM(
-            self.C, class_weight="balanced", random_state=self.random_state, n_jobs=self.n_jobs
-        )
+        svm = self._svm()
         for column, truth in enumerate(labels.indicator.T):
             if (truth == 1).any() and (truth == 0).any():
                 svm.fit(((scores[:, :, column] - centres[:, [column]]) / units).T, truth[:, None])

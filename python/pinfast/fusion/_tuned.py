@@ -5,9 +5,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
 
 from pinfast._utils.arrays import Array
+from pinfast._utils.estimators import check_class_weight
 from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 from pinfast.folds import assign_folds, read_folds, splits
 from pinfast.fusion._base import FusionRule, check_shapes, spreads, weighted_sum
 from pinfast.fusion._likelihood import Likelihood, Mixture
@@ -97,6 +100,26 @@ class TunedFusion(FusionRule):
         self._choose(stack, labels, checked, list(splits(read_folds(folds, len(labels)) % N_FOLDS)))
         self.classes_, self.n_sources_ = labels.classes, len(stack)
         return self
+
+    def cross_fit(
+        self,
+        scores: ArrayLike,
+        y: Any,
+        confidences: ArrayLike | None = None,
+        folds: ArrayLike | None = None,
+    ) -> Array:
+        fused = self.fit(scores, y, confidences, folds).out_of_fold_scores_
+        del self.out_of_fold_scores_
+        return fused
+
+    @property
+    def needs_confidences(self) -> bool:
+        return bool(getattr(self, "power_", 0))
+
+    def check_parameters(self, n_sources: int, n_classes: int) -> None:
+        check_class_weight(self.class_weight)
+        check_random_state(self.random_state)
+        thread_count(self.n_jobs)
 
     def _choose(
         self,
