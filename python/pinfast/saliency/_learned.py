@@ -54,7 +54,7 @@ class DrawnMap:
         return reduce_map(self.cells, checked_boxes(boxes), self.reduce, self.shape)
 
 
-@stores("sources_", "learned_from_")
+@stores("sources_", "learned_from_", "model_")
 class LearnedSaliency(Saliency):
     """The base of the learned maps. A subclass implements `_study`, `_learner` and `_cells`.
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pinfast._utils.arrays import Array, positive_number
-from pinfast._utils.registry import saveable, stores
+from pinfast._utils.registry import saveable
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample
 from pinfast.saliency._gaussians import from_boxes
@@ -22,7 +22,6 @@ _TRAINING_PATCHES = 500_000
 _PATCHES_AN_IMAGE = 2000
 
 
-@stores("model_")
 class _PatchClassifier(LearnedSaliency):
     """``model_`` holds each source's weights and biases."""
 
