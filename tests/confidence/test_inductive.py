@@ -146,7 +146,7 @@ def test_smoothing_repeats_for_the_same_scores_and_varies_between_calls():
         ({"score": "hinge"}, F, Y, "score must be one of"),
         ({"reference": "all"}, F, Y, "reference must be one of"),
         ({"score": "lac"}, F, Y, "needs probabilities"),
-        ({"score": "aps"}, expit(F), Y[:, None], "one label an example"),
+        ({"score": "aps"}, expit(F), Y[:, None], "one label per example"),
         ({"raps_penalty": -1}, F, Y, "raps_penalty"),
         ({}, F[1:], Y, "9 examples"),
         ({}, np.ones((9, 3)), Y, "classes="),

@@ -7,14 +7,30 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pinfast._utils.arrays import Array, finite_extremes, real_matrix, row_maxima
+from pinfast._utils.arrays import Array, finite_extremes, real_matrix
 
 # Absorbs the rounding in an alpha such as 1 - 0.9. Distinct p-values lie much further apart.
 _SLACK = 1e-12
 
 
 def prediction_sets(p_values: ArrayLike, alpha: float = 0.1) -> Array:
-    """The labels whose p-value exceeds ``alpha``, as a boolean matrix of examples by classes."""
+    """The labels whose p-value exceeds ``alpha``.
+
+    Parameters
+    ----------
+    p_values : array-like of shape (n_examples, n_classes)
+    alpha : float in (0, 1)
+        The error rate allowed.
+
+    Returns
+    -------
+    boolean ndarray of shape (n_examples, n_classes)
+
+    Examples
+    --------
+    >>> prediction_sets([[0.6, 0.1, 0.2]], alpha=0.1)
+    array([[ True, False,  True]])
+    """
     return _read_p_values(p_values) > level_of(alpha)
 
 
@@ -32,16 +48,21 @@ def confidence_and_credibility(p_values: ArrayLike) -> tuple[Array, Array]:
     credibility : ndarray of shape (n_examples,)
         The largest p-value. A small one says that the example resembles no class.
     """
-    others = _read_p_values(p_values).copy()
-    best, credibility = row_maxima(others)
-    others[np.arange(len(others)), best] = 0
-    return 1 - row_maxima(others)[1], credibility
+    # A column of zeros gives a lone class a runner-up.
+    best = np.partition(np.pad(_read_p_values(p_values), [(0, 0), (1, 0)]), -2, axis=1)
+    return 1 - best[:, -2], best[:, -1].copy()
 
 
 def reject_examples(p_values: ArrayLike, fraction: float) -> Array:
     """Mark the ``floor(fraction * n_examples)`` least credible examples, the first among equals.
 
     This is a heuristic: it promises nothing about the examples that are kept.
+
+    Parameters
+    ----------
+    p_values : array-like of shape (n_examples, n_classes)
+    fraction : float in [0, 1]
+        The share of the examples to reject.
 
     Returns
     -------
@@ -50,15 +71,10 @@ def reject_examples(p_values: ArrayLike, fraction: float) -> Array:
     """
     if not isinstance(fraction, numbers.Real) or not 0 <= float(fraction) <= 1:
         raise ValueError(f"fraction must lie in [0, 1], not {fraction!r}")
-    _, credibility = row_maxima(_read_p_values(p_values))
+    credibility = _read_p_values(p_values).max(axis=1)
     count = math.floor((fraction + _SLACK) * len(credibility))
-    if not count:
-        return np.zeros(len(credibility), bool)
-    last = np.partition(credibility, count - 1)[count - 1]
-    rejected = credibility <= last
-    rejected[
-        np.flatnonzero(credibility == last)[count - np.count_nonzero(credibility < last) :]
-    ] = False
+    rejected = np.zeros(len(credibility), bool)
+    rejected[np.argsort(credibility, kind="stable")[:count]] = True
     return rejected
 
 

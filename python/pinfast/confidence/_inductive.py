@@ -2,15 +2,17 @@
 
 import numbers
 import zlib
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast._utils.arrays import Array, finite_extremes, real_array
+from pinfast._utils.estimators import two_class_scores
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
 from pinfast.confidence._decisions import (
@@ -48,7 +50,7 @@ class InductiveConformal(BaseEstimator):
         How strange a label is. "margin" is minus its score, the PinView report's -y f(x), and
         "lac" is the same for probabilities; "auto" takes whichever fits. "aps" is the probability
         of all likelier labels, and "raps" adds a penalty on the label's rank. Those two give
-        larger sets that adapt better to hard examples, and need one label an example.
+        larger sets that adapt better to hard examples, and need one label per example.
     reference : {"auto", "pooled", "class", "missed_rate"}
         What a strangeness is ranked among, and so what ``alpha`` bounds.
 
@@ -57,7 +59,7 @@ class InductiveConformal(BaseEstimator):
         - "class": the positives of the same class (eq. 7). Bounds the misses of every class.
         - "missed_rate": all positives, each example counting once in total. Bounds the expected
           share of an example's labels that is missed (conformal risk control).
-        - "auto": "pooled" for one label an example, "class" for an indicator.
+        - "auto": "pooled" for one label per example, "class" for an indicator.
     smoothing : bool
         Break ties at random, and add a random part of a label's own probability in "aps" and
         "raps". Coverage is then exact instead of at least what is promised.
@@ -87,6 +89,9 @@ class InductiveConformal(BaseEstimator):
     array([[0.1, 0.5]])
     """
 
+    # The scores take the place of X, so scikit-learn must not route them as metadata.
+    __metadata_request__fit: ClassVar = {"scores": UNUSED}
+
     def __init__(
         self,
         score: str = "auto",
@@ -109,15 +114,20 @@ class InductiveConformal(BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, scores: ArrayLike, y: Any, classes: ArrayLike | None = None) -> Self:
-        """Calibrate.
+        """Calibrate on the scores of held-out examples.
 
         Parameters
         ----------
         scores : array-like of shape (n_examples, n_classes), or (n_examples,) for two classes
             Larger means likelier. A lone score speaks for the second class.
-        y : one label an example, or an indicator of shape (n_examples, n_classes)
+        y : array-like of shape (n_examples,) or (n_examples, n_classes)
+            One label per example, or an indicator in which NaN is ignored.
         classes : array-like of shape (n_classes,), optional
             The class of each column. By default they are the sorted labels of ``y``.
+
+        Returns
+        -------
+        self
         """
         labels = read_labels(y, classes)
         self.check_parameters(labels.multilabel)
@@ -142,12 +152,37 @@ class InductiveConformal(BaseEstimator):
         return self
 
     def p_values(self, scores: ArrayLike) -> Array:
-        """The p-value of each label, of shape (n_examples, n_classes). Small ones rule it out."""
+        """The p-value of each label. A small one rules the label out.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n_examples, n_classes)
+            Of the same kind as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_examples, n_classes)
+        """
         check_is_fitted(self, "ranking_")
         return self.ranking_.p_values(*self._strangeness(scores), self.n_jobs)
 
     def absence_p_values(self, scores: ArrayLike) -> Array:
-        """After a fit to an indicator, the p-value of each label being *absent*."""
+        """The p-value of each label being *absent*.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n_examples, n_classes)
+            Of the same kind as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_examples, n_classes)
+
+        Raises
+        ------
+        ValueError
+            Unless ``y`` was an indicator, and the reference is "pooled" or "class".
+        """
         check_is_fitted(self, "ranking_")
         if not self.multilabel_ or self.reference_ == "missed_rate":
             raise ValueError('absence needs an indicator y and the reference "pooled" or "class"')
@@ -156,10 +191,21 @@ class InductiveConformal(BaseEstimator):
         return ranking.p_values(self._of_absence(strangeness), uniform, self.n_jobs)
 
     def predict_set(self, scores: ArrayLike, alpha: float = 0.1) -> Array:
-        """The labels with a p-value above ``alpha``, as booleans of shape (n_examples, n_classes).
+        """The labels with a p-value above ``alpha``.
 
         A set may be empty. A label with too few calibration examples for ``alpha`` stays in every
         set, with a warning.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n_examples, n_classes)
+            Of the same kind as in `fit`.
+        alpha : float in (0, 1)
+            The error rate allowed.
+
+        Returns
+        -------
+        boolean ndarray of shape (n_examples, n_classes)
         """
         check_is_fitted(self, "ranking_")
         if self.seed_ is None:
@@ -193,7 +239,7 @@ class InductiveConformal(BaseEstimator):
         if self.reference not in _REFERENCES:
             raise ValueError(f"reference must be one of {_REFERENCES}, not {self.reference!r}")
         if multilabel and self.score in ("aps", "raps"):
-            raise ValueError(f'score={self.score!r} needs one label an example; use "auto"')
+            raise ValueError(f'score={self.score!r} needs one label per example; use "auto"')
         check_scalar(self.raps_penalty, "raps_penalty", numbers.Real, min_val=0)
         check_scalar(self.raps_rank, "raps_rank", numbers.Integral, min_val=0)
 
@@ -210,7 +256,8 @@ class InductiveConformal(BaseEstimator):
         if values.ndim == 1:
             values = values[:, None]
         if values.shape[1:] == (1,) and count == 2 and not self.multilabel_:
-            values = np.hstack([-values if self.score_ == "margin" else 1 - values, values])
+            is_margin = self.score_ == "margin"
+            values = two_class_scores(values) if is_margin else np.hstack([1 - values, values])
         if values.shape[1:] != (count,):
             raise ValueError(
                 f"scores must have a column for each of {count} classes, not shape {values.shape}; "
@@ -284,8 +331,8 @@ def _by_column(values: Array, chosen: Array) -> list[Array]:
 def _likelier_labels(probabilities: Array, asked: Array) -> tuple[Array, Array]:
     """The total probability and the number of the labels that are strictly likelier than each.
 
-    ``asked`` is ``probabilities``, or one of them a row. Either way the totals are added in falling
-    order, so that a calibration example ties exactly with an equal test example.
+    ``asked`` is ``probabilities``, or one of them per row. Either way the totals are added in
+    falling order, so that a calibration example ties exactly with an equal test example.
     """
     if asked is probabilities:
         order = np.argsort(-probabilities, axis=1)

@@ -81,11 +81,14 @@ def p_values(
     calibration_strangeness : array-like of shape (n,)
         Larger means more unusual.
     test_strangeness : array-like of any shape
+        The values to rank.
     smoothing : bool
         Count only a random share of the ties, the test point among them, which makes the p-values
         exactly uniform.
     random_state : int, RandomState or None
+        Draws that share.
     n_jobs : int, optional
+        The number of threads.
 
     Returns
     -------

@@ -20,7 +20,7 @@ class CoverageReport:
         The share of an example's true labels that its set holds, averaged over the examples that
         have any.
     mean_size, empty_share : float
-        Labels a set, and the share of sets with none.
+        The mean number of labels per set, and the share of sets with none.
     classes, class_counts : ndarray of shape (n_classes,)
         Each class, and its number of examples.
     class_coverage, class_mean_size : ndarray of shape (n_classes,)
@@ -53,10 +53,21 @@ def coverage_report(y: Any, sets: ArrayLike, classes: ArrayLike | None = None) -
 
     Parameters
     ----------
-    y : one label an example, or an indicator of shape (n_examples, n_classes)
+    y : array-like of shape (n_examples,) or (n_examples, n_classes)
+        One true label per example, or an indicator.
     sets : boolean array-like of shape (n_examples, n_classes)
     classes : array-like of shape (n_classes,), optional
         The class of each column. By default they are the sorted labels of ``y``.
+
+    Returns
+    -------
+    CoverageReport
+
+    Examples
+    --------
+    >>> report = coverage_report(["cat", "dog"], [[True, True], [True, False]])
+    >>> report.coverage, report.mean_size
+    (0.5, 1.5)
     """
     labels = read_labels(y, classes)
     members = _read_sets(sets)
@@ -69,7 +80,7 @@ def coverage_report(y: Any, sets: ArrayLike, classes: ArrayLike | None = None) -
     if columns is None:
         rows, columns = np.nonzero(labels.indicator == 1)
     held, width = members[rows, columns], len(labels.classes)
-    sizes = np.einsum("ij->i", members, dtype=np.min_scalar_type(width))
+    sizes = members.sum(axis=1)
     counts, true_sizes = np.bincount(columns, minlength=width), np.bincount(rows)
     with np.errstate(invalid="ignore"):
         return CoverageReport(

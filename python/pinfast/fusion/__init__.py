@@ -3,7 +3,9 @@
 Every rule is fitted by ``fit(scores, y, confidences=None)`` on out-of-fold scores of shape
 (sources, n, C), and ``fuse(scores, confidences=None)`` returns n x C. A fitted rule that has
 ``weights_`` and ``offsets_`` is nothing more than that weighted sum, so a caller may fold it into
-linear classifiers. Equation numbers are those of the PinView report.
+linear classifiers. A new rule subclasses `FusionRule`, and overrides ``_fit``, ``_fuse`` or both.
+
+Equation numbers are those of the PinView report.
 """
 
 from pinfast.fusion._base import FusionRule

@@ -1,10 +1,11 @@
 """The interface of a fusion rule, and the checks and arithmetic that rules share."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast._utils.arrays import Array, real_array, weight_array
@@ -21,10 +22,14 @@ class FusionRule(BaseEstimator):
     classes_ : ndarray of shape (C,)
         The class of each column of the scores.
     n_sources_ : int
+        The number of sources seen in `fit`.
     weights_ : ndarray of shape (sources, C)
     offsets_ : ndarray of shape (C,)
         These two exist only if the fused scores are ``sum_j weights_[j] * scores[j] + offsets_``.
     """
+
+    # The scores take the place of X, so scikit-learn must not route them as metadata.
+    __metadata_request__fit: ClassVar = {"scores": UNUSED}
 
     weights_: Array
     offsets_: Array
@@ -37,9 +42,13 @@ class FusionRule(BaseEstimator):
         scores : array-like of shape (sources, n, C)
             From classifiers that were not trained on these rows. Columns follow the sorted labels.
         y : array-like of shape (n,) or (n, C)
-            One label a row, or an indicator in which NaN is ignored.
+            One label per row, or an indicator in which NaN is ignored.
         confidences : array-like of shape (sources, n) or (sources, n, C), optional
             Not negative. Rules that have no use for them ignore them.
+
+        Returns
+        -------
+        self
         """
         stack, labels, checked = self._read(scores, y, confidences)
         self._fit(stack, labels, checked)
@@ -94,7 +103,23 @@ class FusionRule(BaseEstimator):
         """
 
     def fuse(self, scores: ArrayLike, confidences: ArrayLike | None = None) -> Array:
-        """Combine scores of shape (sources, n, C) into float64 scores of shape (n, C)."""
+        """Combine the scores of all sources.
+
+        Parameters
+        ----------
+        scores : array-like of shape (sources, n, C)
+        confidences : array-like of shape (sources, n) or (sources, n, C), optional
+
+        Returns
+        -------
+        float64 ndarray of shape (n, C)
+
+        Raises
+        ------
+        ValueError
+            If the sources or classes are not those of `fit`, or if the rule `needs_confidences`
+            and has none.
+        """
         check_is_fitted(self, "classes_")
         stack = _read_scores(scores)
         if stack.shape[::2] != (self.n_sources_, len(self.classes_)):
@@ -156,8 +181,8 @@ def labels_of(y: Any, shape: tuple[int, ...]) -> Labels:
     if labels.indicator.shape != shape:
         raise ValueError(
             f"scores has {shape[0]} rows and {shape[1]} columns, but y has {len(labels)} rows and "
-            f"{len(labels.classes)} classes; give one column a class, in sorted order, and name "
-            "any class that y lacks through pinfast.labels.read_labels(y, classes)"
+            f"{len(labels.classes)} classes; give one column per class, in sorted order, and "
+            "name any class that y lacks through pinfast.labels.read_labels(y, classes)"
         )
     return labels
 

@@ -1,14 +1,16 @@
 """Probabilities from scores."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast._utils.arrays import Array, real_matrix, row_maxima
+from pinfast._utils.arrays import Array, real_matrix
+from pinfast._utils.estimators import forget_fit
 from pinfast._utils.registry import saveable
 from pinfast.fusion._base import check_shapes, labels_of, spreads
 from pinfast.fusion._likelihood import Likelihood
@@ -32,7 +34,7 @@ ROWS_FOR_KNOTS = 300  # fewer rows get one temperature
 class ScoreCalibrator(BaseEstimator):
     """Calibrated probabilities that keep the best class of each row.
 
-    With one label a row, they are a softmax of the scores. Its temperature depends on the row's
+    With one label per row, they are a softmax of the scores. Its temperature depends on the row's
     height, its best score minus its mean, since a single temperature leaves one-vs-rest scores too
     sure of clear rows and too unsure of the others.
 
@@ -46,13 +48,37 @@ class ScoreCalibrator(BaseEstimator):
     slopes_, offsets_ : ndarray of shape (C,)
         With an indicator, the logits are ``slopes_ * scores + offsets_``. Every slope is positive.
     heights_, inverse_temperatures_ : ndarray of shape (knots,)
-        With one label a row, the knots between which the inverse temperature is linear.
+        With one label per row, the knots between which the inverse temperature is linear.
+
+    Examples
+    --------
+    >>> scores = [[1, -1], [2, -2], [-1, 1], [-2, 2]]
+    >>> ScoreCalibrator().fit(scores, ["cat", "cat", "dog", "dog"]).predict_proba([[0, 0]])
+    array([[0.5, 0.5]])
     """
 
+    # The scores take the place of X, so scikit-learn must not route them as metadata.
+    __metadata_request__fit: ClassVar = {"scores": UNUSED}
+    __metadata_request__decision_function: ClassVar = {"scores": UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"scores": UNUSED}
+
     def fit(self, scores: ArrayLike, y: Any) -> Self:
-        """Fit to out-of-fold scores of shape (n, C), and labels or an indicator."""
+        """Learn the temperatures or the sigmoids.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n, C)
+            From a model that was not trained on these rows. Columns follow the sorted labels.
+        y : array-like of shape (n,) or (n, C)
+            One label per row, or an indicator in which NaN is ignored.
+
+        Returns
+        -------
+        self
+        """
         scores = real_matrix(scores, "scores", dtype=np.float64)
         labels = labels_of(y, scores.shape)
+        forget_fit(self)
         if labels.multilabel:
             self.slopes_, self.offsets_ = fit_sigmoids(scores, labels)
         else:
@@ -61,11 +87,30 @@ class ScoreCalibrator(BaseEstimator):
         return self
 
     def decision_function(self, scores: ArrayLike) -> Array:
-        """The logits, of shape (n, C)."""
+        """The logits behind `predict_proba`.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n, C)
+
+        Returns
+        -------
+        ndarray of shape (n, C)
+        """
         return self._logits(self._read(scores))
 
     def predict_proba(self, scores: ArrayLike) -> Array:
-        """Probabilities of shape (n, C). With one label a row, each row sums to 1."""
+        """The calibrated probability of each class.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n, C)
+
+        Returns
+        -------
+        ndarray of shape (n, C)
+            With one label per row, each row sums to 1.
+        """
         scores = self._read(scores)
         logits = self._logits(scores)
         if self.multilabel_:
@@ -105,13 +150,16 @@ def fit_sigmoids(scores: Array, labels: Labels) -> tuple[Array, Array]:
 
 
 def _centred(scores: Array) -> tuple[Array, Array]:
-    """Each row less its mean, and its height. On short rows ``einsum`` is faster than ``mean``."""
-    centred = scores - np.einsum("ij->i", scores)[:, None] / scores.shape[1]
-    return centred, row_maxima(centred)[1]
+    """Each row minus its mean, and its height."""
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    return centred, centred.max(axis=1)
 
 
 def _fit_temperatures(scores: Array, labels: Labels) -> tuple[Array, Array]:
-    """Knots, and the inverse temperature at each: one "source" a knot makes the fit linear."""
+    """The knots, and the inverse temperature at each.
+
+    The logits are a weighted sum with one term per knot, so they are fitted as sources would be.
+    """
     centred, heights = _centred(scores)
     unit = spreads(centred[None]).item()
     quantiles = KNOT_QUANTILES if len(scores) >= ROWS_FOR_KNOTS else [0.5]
@@ -126,8 +174,6 @@ def _fit_temperatures(scores: Array, labels: Labels) -> tuple[Array, Array]:
 def _keep_best(probabilities: Array, ranking: Array) -> Array:
     """Break the ties that rounding has made, so that each row's best is that of ``ranking``."""
     rows = np.flatnonzero(probabilities.argmax(axis=1) != ranking.argmax(axis=1))
-    if not len(rows):
-        return probabilities
     top = np.maximum(probabilities[rows].max(axis=1), np.finfo(float).tiny)
     probabilities[rows] = np.minimum(probabilities[rows], np.nextafter(top, 0)[:, None])
     probabilities[rows, ranking[rows].argmax(axis=1)] = top

@@ -44,7 +44,7 @@ class ConformalWeightedSum(FusionRule):
     Attributes
     ----------
     references_ : list of InductiveConformal
-        One a source; empty if ``precomputed``.
+        One per source; empty if ``precomputed``.
     """
 
     def __init__(self, weighting: str = "credibility", precomputed: bool = False) -> None:

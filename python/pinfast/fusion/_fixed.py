@@ -19,6 +19,13 @@ class WeightedSum(FusionRule):
     ----------
     weights : array-like of shape (sources,) or (sources, C), optional
         By default all are 1, which is the plain sum of eq. 16.
+
+    Examples
+    --------
+    >>> scores = [[[1, 0], [0, 1]], [[0, 4], [0, 2]]]
+    >>> WeightedSum([1, 0.5]).fit(scores, ["cat", "dog"]).fuse(scores)
+    array([[1., 2.],
+           [0., 2.]])
     """
 
     def __init__(self, weights: ArrayLike | None = None) -> None:
@@ -63,11 +70,8 @@ class ConfidenceWeightedMean(FusionRule):
 
     def _fuse(self, scores: Array, confidences: Array | None) -> Array:
         confidences = self._required(confidences)
-        totals = confidences.sum(axis=0)
-        if not totals.all():
-            confidences = confidences + (totals == 0)
-            totals = confidences.sum(axis=0)
-        return sum_of_sources(scores, confidences / totals)
+        confidences = confidences + (confidences.sum(axis=0) == 0)
+        return sum_of_sources(scores, confidences / confidences.sum(axis=0))
 
 
 @saveable("fusion.Product", "slopes_", "intercepts_")
@@ -85,6 +89,7 @@ class Product(FusionRule):
     Attributes
     ----------
     slopes_, intercepts_ : ndarray of shape (sources, C)
+        The sigmoids' arguments are ``slopes_ * scores + intercepts_``.
     """
 
     def __init__(self, platt: bool = False) -> None:

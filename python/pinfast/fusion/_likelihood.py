@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import Bounds, minimize
 
 from pinfast import _core
 from pinfast._utils.arrays import Array
@@ -12,18 +13,21 @@ from pinfast.labels import ClassWeight, Labels, label_weights
 MAX_STEPS = 200
 
 
-class Mixture(NamedTuple):
-    """Weights of shape (sources, C) and offsets of shape (C,). A width of 1 ties all classes."""
+class Blend(NamedTuple):
+    """A weighted sum of scores: weights of shape (sources, C), and offsets of shape (C,).
+
+    Where either has a width of 1 instead of C, all classes share the value.
+    """
 
     weights: Array
     offsets: Array
 
 
 class Likelihood:
-    """The cross-entropy of a mixture of scores, which should have a spread of about 1.
+    """The cross-entropy of a blend of scores, which should have a spread of about 1.
 
-    One label a row is modelled by a softmax, an indicator by a sigmoid for each class. Targets are
-    softened by Laplace's rule, as in Platt (1999): m examples that are all right justify a
+    One label per row is modelled by a softmax, an indicator by a sigmoid for each class. Targets
+    are softened by Laplace's rule, as in Platt (1999): m examples that are all right justify a
     probability of (m + 1) / (m + 2), so that separable scores still give finite weights.
     """
 
@@ -52,55 +56,53 @@ class Likelihood:
         self.targets = np.where(positive, np.float32(hit), np.float32(miss))
         self.costs = np.ascontiguousarray(costs)
 
-    def loss(self, mixture: Mixture, rows: Array) -> tuple[float, Array]:
+    def loss(self, blend: Blend, rows: Array) -> tuple[float, Array]:
         """The summed loss, and its gradient of shape (sources + 1, C) with the offsets last."""
         parameters = np.empty((len(self.scores) + 1, len(self.curvature)), np.float32)
-        parameters[:-1], parameters[-1] = mixture
+        parameters[:-1], parameters[-1] = blend
         return _core.fusion.loss(
             self.scores, self.targets, self.costs, self.softmax, rows, parameters, self.threads
         )
 
-    def fit_shared(self, rows: Array | None = None, lowest: float = 0) -> Mixture:
-        """One weight a source. Sigmoids get an offset each; a softmax gets none."""
+    def fit_shared(self, rows: Array | None = None, lowest: float = 0) -> Blend:
+        """One weight per source. Sigmoids get an offset each; a softmax gets none."""
         sources, _, n_classes = self.scores.shape
         offsets = np.zeros(1 if self.softmax else n_classes)
-        start = Mixture(np.full((sources, 1), 1 / sources), offsets)
+        start = Blend(np.full((sources, 1), 1 / sources), offsets)
         return self._minimise(start, rows, (0, 0), lowest)
 
     def fit_per_class(
         self,
-        shared: Mixture,
+        shared: Blend,
         stiffness: tuple[float, float],
         rows: Array | None = None,
         lowest: float = 0,
-    ) -> Mixture:
+    ) -> Blend:
         """Weights and an offset for each class, tied to ``shared`` by a ridge penalty on each."""
         ones = np.ones_like(self.curvature)
-        start = Mixture(shared.weights * ones, shared.offsets * ones)
+        start = Blend(shared.weights * ones, shared.offsets * ones)
         return self._minimise(start, rows, stiffness, lowest)
 
     def _minimise(
-        self, start: Mixture, rows: Array | None, stiffness: tuple[float, float], lowest: float
-    ) -> Mixture:
+        self, start: Blend, rows: Array | None, stiffness: tuple[float, float], lowest: float
+    ) -> Blend:
         """L-BFGS over steps from ``start``, in units that give each a curvature of about 1."""
-        from scipy.optimize import Bounds, minimize
-
         rows = self.all_rows if rows is None else rows
         split = start.weights.size
 
-        def gather(table: Array) -> Array:
-            """Flatten a (sources + 1, C) table, adding up the entries of tied parameters."""
-            parts = zip((table[:-1], table[-1]), start, strict=True)
+        def gather(values: Array) -> Array:
+            """Flatten a (sources + 1, C) matrix, adding up the entries of tied parameters."""
+            parts = zip((values[:-1], values[-1]), start, strict=True)
             return np.concatenate(
                 [part.sum(-1) if like.shape[-1] == 1 else part for part, like in parts], axis=None
             )
 
-        def mixture_at(step: Array) -> Mixture:
+        def blend_at(step: Array) -> Blend:
             values = origin + step * unit
-            return Mixture(values[:split].reshape(start.weights.shape), values[split:])
+            return Blend(values[:split].reshape(start.weights.shape), values[split:])
 
         def objective(step: Array) -> tuple[float, Array]:
-            loss, gradient = self.loss(mixture_at(step), rows)
+            loss, gradient = self.loss(blend_at(step), rows)
             pull = ridge * unit * step
             return loss + pull @ (unit * step) / 2, (gather(gradient) + pull) * unit
 
@@ -118,5 +120,5 @@ class Likelihood:
             bounds=Bounds(floor),
             options={"maxiter": MAX_STEPS, "gtol": 0.01, "ftol": 1e-7},
         )
-        weights, offsets = mixture_at(result.x)
-        return Mixture(np.maximum(weights, lowest), offsets)
+        weights, offsets = blend_at(result.x)
+        return Blend(np.maximum(weights, lowest), offsets)

@@ -27,6 +27,7 @@ class AveragePrecisionFusion(FusionRule):
     Parameters
     ----------
     n_jobs : int, optional
+        The number of threads.
     """
 
     def __init__(self, n_jobs: int | None = None) -> None:
@@ -61,7 +62,7 @@ def strict_precision(positives: Array, negatives: Array) -> float:
 
 
 def _best_shares(positives: Array, negatives: Array, threads: int) -> Array:
-    """Coordinate ascent on the simplex, for items with one column a source."""
+    """Coordinate ascent on the simplex, for items with one column per source."""
     sources = positives.shape[1]
     equal, corners = np.full(sources, 1 / sources), np.eye(sources)
     if sources == 1 or not len(positives) or not len(negatives):

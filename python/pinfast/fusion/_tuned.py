@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from pinfast._utils.arrays import Array
-from pinfast._utils.estimators import check_class_weight
+from pinfast._utils.estimators import check_class_weight, forget_fit
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
 from pinfast.folds import assign_folds, read_folds, splits
 from pinfast.fusion._base import FusionRule, check_shapes, spreads, weighted_sum
-from pinfast.fusion._likelihood import Likelihood, Mixture
+from pinfast.fusion._likelihood import Blend, Likelihood
 from pinfast.fusion._precision import strict_precision
 from pinfast.labels import ClassWeight, Labels, label_weights
 
@@ -32,8 +32,8 @@ class Candidate(NamedTuple):
 
     name: str
     merit: float
-    mixture: Mixture
-    held_out: Array  # the fused scores behind the merit, on the scale of the mixture
+    blend: Blend
+    held_out: Array  # the fused scores behind the merit, on the scale of the blend
     power: float = 0
 
 
@@ -42,19 +42,19 @@ class Candidate(NamedTuple):
     "choice_",
     "merits_",
     "power_",
-    "mixture_",
     "centres_",
     "typical_confidences_",
     "out_of_fold_scores_",
+    mixture_="blend_",
 )
 class TunedFusion(FusionRule):
     """The weighted sum that does best on held-out rows.
 
-    The candidates are the plain sum, each source alone, one weight a source, and per-class weights
-    and offsets shrunk towards those. Weights maximise the likelihood, which is far steadier than
-    accuracy. The winner has the best cross-validated accuracy, or mean AP for an indicator; ties go
-    to the simpler rule. That mean leaves out classes with fewer than five positives,
-    unless all are that rare.
+    The candidates are the plain sum, each source alone, one weight per source, and per-class
+    weights and offsets shrunk towards those. Weights maximise the likelihood, which is far steadier
+    than accuracy. The winner has the best cross-validated accuracy, or mean AP for an indicator;
+    ties go to the simpler rule. That mean leaves out classes with fewer than five positives, unless
+    all are that rare.
 
     Given confidences, it also tries weights on centred scores times a power of the confidence.
     Only if one of those wins are ``weights_`` and ``offsets_`` absent.
@@ -77,6 +77,15 @@ class TunedFusion(FusionRule):
         The power of the confidences; 0 if they are not used.
     out_of_fold_scores_ : ndarray of shape (n, C)
         Each row fused by weights that were fitted without it: the ones to calibrate on.
+        `cross_fit` returns them instead of keeping them.
+
+    Examples
+    --------
+    >>> y = np.arange(60) % 3
+    >>> noise = np.random.default_rng(0).normal(scale=5, size=(60, 3))
+    >>> rule = TunedFusion().fit([np.eye(3)[y], noise], y)
+    >>> rule.choice_, rule.source_weights()
+    ('source 0', array([1., 0.]))
     """
 
     def __init__(
@@ -93,7 +102,19 @@ class TunedFusion(FusionRule):
         confidences: ArrayLike | None = None,
         folds: ArrayLike | None = None,
     ) -> Self:
-        """As for any rule. ``folds`` gives each row's fold; they are merged into at most five."""
+        """Compare the candidates, and fit the winner to all rows.
+
+        Parameters
+        ----------
+        scores, y, confidences
+            As for `FusionRule.fit`.
+        folds : array-like of shape (n,), optional
+            The fold of each row; more than five are merged. By default they are drawn.
+
+        Returns
+        -------
+        self
+        """
         stack, labels, checked = self._read(scores, y, confidences)
         if folds is None:
             folds = assign_folds(labels, N_FOLDS, random_state=self.random_state)
@@ -128,8 +149,7 @@ class TunedFusion(FusionRule):
         confidences: Array | None,
         folds: list[tuple[Array, Array]],
     ) -> None:
-        for stale in ("weights_", "offsets_", "mixture_", "centres_", "typical_confidences_"):
-            self.__dict__.pop(stale, None)
+        forget_fit(self)
         candidates = list(self._fixed_candidates(scores, labels))
         candidates += self._learned_candidates(scores, labels, folds)
         if confidences is not None:
@@ -146,9 +166,9 @@ class TunedFusion(FusionRule):
         self.choice_, self.power_ = winner.name, winner.power
         self.out_of_fold_scores_ = winner.held_out.astype(np.float64)
         self.merits_ = {candidate.name: candidate.merit for candidate in candidates}
-        weights, offsets = (part * np.ones(scores.shape[2]) for part in winner.mixture)
+        weights, offsets = (part * np.ones(scores.shape[2]) for part in winner.blend)
         if winner.power:
-            self.mixture_ = np.vstack([weights, offsets])
+            self.blend_ = np.vstack([weights, offsets])
             self.centres_, self.typical_confidences_ = centres, typical
         else:
             self.weights_, self.offsets_ = weights, offsets
@@ -158,21 +178,21 @@ class TunedFusion(FusionRule):
             return super()._fuse(scores, confidences)
         confidences = self._required(confidences)
         damped = _damp(scores, self.centres_, confidences, self.typical_confidences_, self.power_)
-        return weighted_sum(damped, self.mixture_[:-1], self.mixture_[-1])
+        return weighted_sum(damped, self.blend_[:-1], self.blend_[-1])
 
     def _check_state(self) -> None:
         super()._check_state()
         if getattr(self, "power_", 0):
             sources, n_classes = self._shape()
             check_shapes(self, centres_=(sources,), typical_confidences_=(sources,))
-            check_shapes(self, mixture_=(sources + 1, n_classes))
+            check_shapes(self, blend_=(sources + 1, n_classes))
 
     def _fixed_candidates(self, scores: Array, labels: Labels) -> Iterator[Candidate]:
         names = ["plain sum", *(f"source {source}" for source in range(len(scores)))]
         for name, weights in zip(names, [np.ones(len(scores)), *np.eye(len(scores))], strict=True):
-            mixture = Mixture(weights[:, None], np.zeros(1))
-            fused = weighted_sum(scores, *mixture)
-            yield Candidate(name, self._merit(fused, labels), mixture, fused)
+            blend = Blend(weights[:, None], np.zeros(1))
+            fused = weighted_sum(scores, *blend)
+            yield Candidate(name, self._merit(fused, labels), blend, fused)
 
     def _learned_candidates(
         self, scores: Array, labels: Labels, folds: list[tuple[Array, Array]]
@@ -187,12 +207,12 @@ class TunedFusion(FusionRule):
             standard[source] = (values - centres[source]) / units[source]
         likelihood = Likelihood(standard, labels, self.class_weight, self.n_jobs)
 
-        def candidate(name: str, mixtures: list[Mixture]) -> Candidate:
-            """From a mixture for each fold, followed by the one for all rows."""
+        def candidate(name: str, blends: list[Blend]) -> Candidate:
+            """From a blend for each fold, followed by the one for all rows."""
             fused = np.empty(scores.shape[1:])
-            for mixture, (_, held) in zip(mixtures[:-1], folds, strict=True):
-                fused[held] = weighted_sum(standard[:, held], *mixture)
-            final, shift, scale = _on_raw_scores(mixtures[-1], centres, units, labels.multilabel)
+            for blend, (_, held) in zip(blends[:-1], folds, strict=True):
+                fused[held] = weighted_sum(standard[:, held], *blend)
+            final, shift, scale = _on_raw_scores(blends[-1], centres, units, labels.multilabel)
             return Candidate(name, self._merit(fused, labels), final, (fused - shift) / scale)
 
         row_sets = [*(train for train, _ in folds), likelihood.all_rows]
@@ -204,8 +224,8 @@ class TunedFusion(FusionRule):
         for name, stiffness in STIFFNESSES.items():
             penalties = stiffness, 0 if labels.multilabel else stiffness * OFFSET_STIFFNESS
             pairs = zip(shared, row_sets, strict=True)
-            mixtures = [likelihood.fit_per_class(start, penalties, rows) for start, rows in pairs]
-            yield candidate(name, mixtures)
+            blends = [likelihood.fit_per_class(start, penalties, rows) for start, rows in pairs]
+            yield candidate(name, blends)
 
     def _merit(self, fused: Array, labels: Labels) -> float:
         if labels.indices is not None:
@@ -228,14 +248,14 @@ def _damp(scores: Array, centres: Array, confidences: Array, typical: Array, pow
 
 
 def _on_raw_scores(
-    mixture: Mixture, centres: Array, units: Array, multilabel: bool
-) -> tuple[Mixture, float, float]:
+    blend: Blend, centres: Array, units: Array, multilabel: bool
+) -> tuple[Blend, float, float]:
     """Undo the standardisation, and scale so that the leading source has a mean weight of 1.
 
     Also returns what was subtracted from the fused scores, and what they were then divided by.
     """
-    weights = mixture.weights / units
-    offsets = mixture.offsets - centres @ weights
+    weights = blend.weights / units
+    offsets = blend.offsets - centres @ weights
     shift = 0 if multilabel else offsets.mean()  # a softmax leaves the common offset open
     scale = weights.mean(axis=1).max() or 1
-    return Mixture(weights / scale, (offsets - shift) / scale), shift, scale
+    return Blend(weights / scale, (offsets - shift) / scale), shift, scale
