@@ -7,7 +7,9 @@ import numpy as np
 from PIL import Image
 
 from pinfast._utils.digests import file_digest
-from pinfast.images._loading import load_picture
+from pinfast.images._decoding import decode
+from pinfast.images._raster import Request
+from pinfast.images._reading import Reading
 from pinfast.images._sample import ImageLike, Picture, as_sample, image_path
 
 
@@ -42,8 +44,10 @@ def content_digest(image: ImageLike) -> bytes:
 def _digest_in_memory(content: object) -> bytes:
     if isinstance(content, bytes):
         return hashlib.sha256(content).digest()
-    if isinstance(content, Image.Image | Picture):
-        content = load_picture(content).pixels
+    if isinstance(content, Picture):
+        content = content.pixels
+    elif isinstance(content, Image.Image):
+        content = decode(as_sample(content), Request(Reading())).values
     if not hasattr(content, "__array__"):  # descriptors may stand in for the image
         return hashlib.sha256(joblib.hash(content, "sha1").encode()).digest()
     array = np.ascontiguousarray(np.asarray(content))

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from pinfast._utils.arrays import Array, real_matrix
+from pinfast.images._reading import Reading
 
 Shape: TypeAlias = tuple[int, int]
 Box: TypeAlias = tuple[float, float, float, float]
@@ -116,6 +117,14 @@ class Sample:
         of its ``y``. All samples of a data set share one tuple.
     channel_order : {"rgb", "bgr"}
         The order of the colours in an array. OpenCV's frames are ``"bgr"``.
+    reading : Reading, optional
+        The white level and the bands of this image, in place of the model's.
+
+    Examples
+    --------
+    >>> from pinfast import Sample
+    >>> Sample("tray.jpg", crop=(40, 20, 200, 180)).name
+    'tray.jpg [40, 20, 200, 180]'
     """
 
     image: "ImageLike"
@@ -125,16 +134,19 @@ class Sample:
     crop: Box | None = None
     classes: tuple[Hashable, ...] | None = None
     channel_order: Literal["rgb", "bgr"] = "rgb"
+    reading: Reading | None = None
 
     def __post_init__(self) -> None:
         if hasattr(self.image, "read"):
             object.__setattr__(self, "image", _FileContent.of(self.image))
-        elif isinstance(self.image, bytearray):
+        elif isinstance(self.image, bytearray | memoryview):
             object.__setattr__(self, "image", bytes(self.image))
         if self.crop is not None:
             object.__setattr__(self, "crop", _checked_crop(self.crop))
             if self.regions is not None:
                 raise ValueError("a sample takes either a crop or regions, not both")
+        if not isinstance(self.reading, Reading | None):
+            raise ValueError(f"reading must be a Reading, not {self.reading!r}")
         if self.channel_order != "rgb":
             self._check_channel_order()
 
@@ -185,8 +197,18 @@ def _checked_crop(crop: Any) -> Box:
 ImageLike: TypeAlias = PathLike | bytes | IO[bytes] | Image.Image | Array | Picture | Sample
 
 
-def image_name(image: ImageLike) -> str:
-    """What errors and reports call ``image``."""
+def image_name(image: object) -> str:
+    """What errors and reports call an image.
+
+    Parameters
+    ----------
+    image : path, bytes, open file, Pillow image, array, Picture or Sample
+
+    Returns
+    -------
+    str
+        Its path, or else a short description.
+    """
     if isinstance(image, Sample | Picture):
         return image.name
     if isinstance(image, str | os.PathLike):
@@ -217,7 +239,18 @@ def image_path(image: ImageLike) -> Path | None:
 
 
 def as_sample(image: ImageLike, saliency_map: MapLike | None = None) -> Sample:
-    """``image`` as a `Sample`. A given map replaces the sample's own."""
+    """An image as a `Sample`.
+
+    Parameters
+    ----------
+    image : path, bytes, open file, Pillow image, array, Picture or Sample
+    saliency_map : array, path, Fixations or callable, optional
+        It replaces the sample's own map.
+
+    Returns
+    -------
+    Sample
+    """
     if not isinstance(image, Sample):
         return Sample(image, saliency_map)
     return image if saliency_map is None else replace(image, saliency_map=saliency_map)
@@ -228,10 +261,30 @@ def as_samples(
 ) -> Iterator[Sample]:
     """Each image as a `Sample` with its map, one at a time.
 
-    A wrong number of maps is an error at once if both lengths are known, and otherwise when the
-    shorter side ends.
+    Parameters
+    ----------
+    images : iterable of images
+        An array of N images is N x H x W, N x H x W x C or N x C x H x W.
+    saliency_maps : iterable, optional
+        One map, or None, per image.
+
+    Returns
+    -------
+    iterator of Sample
+
+    Raises
+    ------
+    ValueError
+        If ``images`` is a single image. A wrong number of maps is an error at once if both lengths
+        are known, and otherwise when the shorter side ends.
     """
     _require_several(images, "images")
+    shape: Sequence[int] = getattr(images, "shape", ())
+    if len(shape) == 3 and shape[0] == 3:
+        raise ValueError(
+            f"images is {image_name(images)}, which may be one colour image with its channels "
+            "first or three grey images; pass [image] for one, or list(images) for three"
+        )
     if saliency_maps is None:
         return map(as_sample, images)
     _require_several(saliency_maps, "saliency_maps")

@@ -1,5 +1,7 @@
+import io
 import pickle
 import struct
+import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,14 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
-from sklearn.model_selection import train_test_split
 
-from pinfast.images import ImageError, Regions, Sample, as_samples, image_shape, load_picture
-
-
-@pytest.fixture
-def rgb(rng):
-    return rng.integers(0, 256, (12, 20, 3), dtype=np.uint8)
+from pinfast.images import ImageError, Reading, Sample, as_samples, image_shape, load_picture
 
 
 def unit(image, **options):
@@ -115,7 +111,9 @@ def test_large_files_are_reduced_but_keep_their_shape(tmp_path, suffix):
         (np.full((4, 4), 255.0), r"\[0, 1\].*255"),
         (np.full((4, 4), np.nan), r"\[0, 1\]"),
         (np.zeros((4, 4), np.int64), "use uint8"),
-        (np.zeros((3, 8, 8), np.uint8), "channels last"),
+        (np.zeros((8, 8, 5), np.uint8), "5 bands; choose"),
+        (np.zeros((2, 3, 8, 8), np.uint8), "H x W x C"),
+        (b"text", "encoded image of 4 bytes: it is not an image"),
         (np.zeros((0, 4), np.uint8), "4 x 0"),
         (np.broadcast_to(0.5, (20_000, 20_000)), "limit"),
         (None, "a path, a Pillow image"),
@@ -168,7 +166,7 @@ def test_real_formats_load_as_a_viewer_shows_them(data):
     upright = unit(folder / "exif/Portrait_1.jpg")[::8, ::8]
     for path in folder.glob("exif/*.jpg"):
         reduced = load_picture(path, max_pixels=upright.size // 3)
-        assert np.abs(reduced.pixels / 255 - upright).mean() < 0.05
+        assert np.abs(reduced.pixels[::8, ::8] / 255 - upright).mean() < 0.05
     for path in folder.glob("jpeg/*.jpeg"):
         right = path.with_suffix(".png")
         right = right if right.exists() else folder / "jpeg/video-001.png"
@@ -187,43 +185,86 @@ def test_real_formats_load_as_a_viewer_shows_them(data):
     assert opaque[0, 0].max() < drawn[0, 0].min() == 1
 
 
-def test_samples_pass_through_splitters_and_pickle(rgb):
-    samples = [Sample(rgb, regions=Regions([[0, 0, 2, 2]], [i])) for i in range(4)]
-    train, test = train_test_split(samples, test_size=1, shuffle=False)
-    assert train + test == samples
-    assert pickle.loads(pickle.dumps(test))[0].regions.labels == [3]
-
-
-def test_as_samples_is_lazy_and_attaches_maps():
-    images = iter(["a", Sample("b", "own"), Sample("c", "own")])
-    samples = as_samples(images, ["m", None, "new"])
-    assert next(samples).saliency_map == "m"
-    assert images.__length_hint__() == 2
-    assert [sample.saliency_map for sample in samples] == ["own", "new"]
-
-
-def test_as_samples_refuses_a_lone_image(rgb, tmp_path):
-    for lone in ("a.jpg", tmp_path, rgb, rgb[..., 0], Image.fromarray(rgb), Sample(rgb)):
-        with pytest.raises(ValueError, match="images must be a list"):
-            as_samples(lone)
-    assert len(list(as_samples(np.stack([rgb, rgb])))) == 2
-
-
-@pytest.mark.parametrize("container", [list, iter])
-@pytest.mark.parametrize("count", [1, 3])
-def test_as_samples_refuses_a_wrong_number_of_maps(container, count):
-    with pytest.raises(ValueError, match="saliency_maps has"):
-        list(as_samples(container(["a", "b"]), container(["m"] * count)))
-
-
-@pytest.mark.parametrize(
-    "arguments", [{}, {"boxes": [[5, 5, 2, 9]]}, {"boxes": [[0, 0, 1, 1]], "labels": ["a", "b"]}]
-)
-def test_bad_regions(arguments):
-    with pytest.raises(ValueError, match="boxes"):
-        Regions(**arguments)
-
-
 def test_an_endless_strip_is_refused():
     with pytest.raises(ImageError, match="200,000 a side"):
         load_picture(np.zeros((1, 200_001), np.uint8))
+
+
+def test_bytes_and_open_files_are_images(rgb, tmp_path):
+    Image.fromarray(rgb).save(path := tmp_path / "a.png")
+    Image.fromarray(rgb).save(written := io.BytesIO(), "TIFF")  # left at its end
+    with path.open("rb") as file:
+        sample = Sample(file)
+    assert sample.name == pickle.loads(pickle.dumps(sample)).name == str(path)
+    content = path.read_bytes()
+    for form in (
+        sample,
+        sample,
+        written,
+        written,
+        content,
+        bytearray(content),
+        memoryview(content),
+    ):
+        np.testing.assert_array_equal(load_picture(form).pixels, rgb)
+    with path.open() as text, pytest.raises(ValueError, match="binary mode"):
+        Sample(text)
+
+
+def test_a_frame_may_be_declared_blue_first(rgb):
+    frame = rgb[..., ::-1]
+    with_alpha = np.dstack([frame, np.full((12, 20), 255, np.uint8)])
+    for form in (frame, frame / 255, with_alpha, Image.fromarray(frame), load_picture(rgb)):
+        np.testing.assert_allclose(unit(Sample(form, channel_order="bgr")), rgb / 255, atol=1e-6)
+    with pytest.raises(ValueError, match="for arrays"):
+        Sample("a.jpg", channel_order="bgr")
+    with pytest.raises(ValueError, match="'rgb' or 'bgr'"):
+        Sample(rgb, channel_order="grb")
+
+
+def test_channels_may_come_first(rgb):
+    planes = np.moveaxis(rgb, 2, 0)
+    for sample in as_samples(np.stack([planes, planes])):
+        np.testing.assert_array_equal(load_picture(sample).pixels, rgb)
+    np.testing.assert_array_equal(load_picture(planes[:1]).pixels, rgb[..., :1])
+    with pytest.raises(ValueError, match=r"\[image\] for one, or list\(images\) for three"):
+        as_samples(planes)
+
+
+def photograph(height, width):
+    waves = np.sin(np.arange(height) / 3)[:, None] * np.cos(np.arange(width) / 5)
+    grey = (120 + 80 * waves).astype(np.uint8)
+    return Image.fromarray(np.dstack([grey, grey + 20, grey - 30]))
+
+
+def test_a_jpeg_of_ordinary_size_gives_exactly_its_pixels(tmp_path):
+    photograph(600, 800).save(path := tmp_path / "a.jpg")
+    with Image.open(path) as image:
+        np.testing.assert_array_equal(load_picture(path, 10_000).pixels, image)
+    older = load_picture(Sample(path, reading=Reading(format_1=True)), 10_000)
+    assert (older.pixels.shape, older.shape) == ((150, 200, 3), (600, 800))
+
+
+@pytest.mark.parametrize(("suffix", "tolerance"), [("jpg", 0.5), ("bmp", 0)])
+def test_every_form_of_a_large_photograph_is_reduced_alike(tmp_path, suffix, tolerance):
+    photograph(1801, 2403).save(path := tmp_path / f"a.{suffix}")
+    from_file = load_picture(path, 200_000).pixels
+    assert from_file.shape == (451, 601, 3)
+    with Image.open(path) as image:
+        for form in (image, np.asarray(image)):
+            difference = load_picture(form, 200_000).pixels - from_file.astype(int)
+            assert np.abs(difference).mean() <= tolerance
+
+
+def test_heic_is_read_without_changing_pillow(tmp_path, monkeypatch):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    image, exif = photograph(64, 96), Image.Exif()
+    exif[274] = 6
+    pillow_heif.from_pillow(image).save(
+        path := tmp_path / "a.heic", quality=95, exif=exif.tobytes()
+    )
+    assert np.abs(unit(path) - np.rot90(image, -1) / 255).mean() < 0.02
+    assert "HEIF" not in Image.OPEN
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(ImageError, match=r"a\.heic.*\[heic\]"):
+        load_picture(path)
