@@ -90,7 +90,7 @@ def public_names():
             and getattr(value, "__module__", "") == module.__name__
             and not key.startswith("_")
         ]
-        offered = getattr(module, "__all__", OFFERED.get(name, defined))
+        offered = OFFERED.get(name, getattr(module, "__all__", defined))
         yield from (f"{module.__name__}.{key}" for key in offered)
 
 

@@ -1,8 +1,6 @@
 """Many long rows, in memory or on disk, and the products that classifiers need from them."""
 
-import errno
 import os
-import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -15,75 +13,11 @@ from numpy.typing import ArrayLike
 from pinfast import _core
 from pinfast._utils.arrays import Array, real_matrix
 from pinfast._utils.threads import thread_count
+from pinfast.vectors._float16 import apply_weights, scaled_float16, to_float32
+from pinfast.vectors._row_file import RowFile, check_free_space
 
 DEFAULT_MEMORY_LIMIT = 2 * 2**30
 _BLOCK_VALUES = 2**24  # 64 MB as float32
-
-
-def to_float16(values: ArrayLike) -> Array:
-    """``values`` rounded from float32 to float16, many times faster than ``astype``."""
-    return _core.vectors.to_float16(np.asarray(values)).view(np.float16)
-
-
-def to_float32(values: ArrayLike) -> Array:
-    """``values`` as float32, many times faster than ``astype`` if they are float16."""
-    array = np.asarray(values)
-    if array.dtype == np.float16:
-        return _core.vectors.to_float32(array.view(np.uint16))
-    return array.astype(np.float32, copy=False)
-
-
-def apply_weights(rows: Array, weights: Array, n_jobs: int | None = None) -> Array:
-    """``rows @ weights.T``, reading float16 weights as they are."""
-    if weights.dtype != np.float16:
-        return rows @ weights.T
-    return _core.vectors.dot_rows(weights.view(np.uint16), rows, thread_count(n_jobs)).T
-
-
-def scaled_float16(rows: Array) -> tuple[Array, Array]:
-    """Rows as float16, and the power of two that each is to be multiplied by."""
-    peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
-    scales = np.ldexp(np.float32(1), np.maximum(np.frexp(peaks)[1] - 8, -126))
-    return to_float16(rows / scales[:, None]), scales
-
-
-def check_free_space(folder: Path, needed: int, setting: str = "cache_dir") -> None:
-    free = shutil.disk_usage(folder).free
-    if needed > free:
-        raise OSError(
-            errno.ENOSPC,
-            f"the vectors need {needed / 1e9:,.1f} GB, but {folder} has {free / 1e9:,.1f} GB "
-            f"free; choose another {setting}",
-        )
-
-
-class _RowFile:
-    """Rows of float16 bits in a file without a name, which therefore outlives no process.
-
-    It is read and written by position, so threads need no lock and nothing stays resident.
-    """
-
-    def __init__(self, shape: tuple[int, int], folder: str | os.PathLike[str] | None) -> None:
-        path = Path(tempfile.gettempdir() if folder is None else folder).expanduser()
-        path.mkdir(parents=True, exist_ok=True)
-        needed = 2 * shape[0] * shape[1]
-        check_free_space(path, needed)
-        self.width = shape[1]
-        self.file = tempfile.TemporaryFile(dir=path, buffering=0)  # noqa: SIM115
-        self.close = weakref.finalize(self, self.file.close)
-        self.file.truncate(needed)
-
-    def __setitem__(self, rows: Array, values: Array) -> None:
-        for row, bits in zip(rows.tolist(), values, strict=True):
-            if os.pwrite(self.file.fileno(), bits, 2 * row * self.width) < bits.nbytes:
-                raise OSError(errno.ENOSPC, "the disk is full; choose another cache_dir")
-
-    def read(self, rows: Array, columns: slice) -> Array:
-        start, stop, _ = columns.indices(self.width)
-        values = np.empty((len(rows), stop - start), np.uint16)
-        for row, bits in zip(rows.tolist(), values, strict=True):
-            os.preadv(self.file.fileno(), [bits.data], 2 * (row * self.width + start))
-        return values
 
 
 class Vectors:
@@ -100,9 +34,17 @@ class Vectors:
         Bytes. Larger matrices go to a file.
     cache_dir : path, optional
         The folder for that file; by default the system's temporary folder.
+
+    Examples
+    --------
+    >>> with Vectors(2, 3) as vectors:
+    ...     vectors[0] = [1, 2, 2]
+    ...     vectors.gram().round(2)
+    array([[9., 0.],
+           [0., 0.]], dtype=float32)
     """
 
-    _values: Array | _RowFile
+    _values: Array | RowFile
     _scales: Array | None  # None for a wrapped array
 
     def __init__(
@@ -114,14 +56,24 @@ class Vectors:
     ) -> None:
         self.shape = int(n_rows), int(n_features)
         if 2 * self.shape[0] * self.shape[1] > memory_limit:
-            self._values = _RowFile(self.shape, cache_dir)
+            self._values = _unnamed_file(self.shape, cache_dir)
+            weakref.finalize(self, self._values.file.close)
         else:
             self._values = np.zeros(self.shape, np.uint16)
         self._scales = np.ones(n_rows, np.float32)
 
     @classmethod
     def wrap(cls, array: "ArrayLike | Vectors") -> "Vectors":
-        """An array or a memory map as read-only `Vectors`, neither copied nor rounded."""
+        """An array or a memory map as read-only `Vectors`, neither copied nor rounded.
+
+        Parameters
+        ----------
+        array : array-like of shape (n_rows, n_features), or Vectors
+
+        Returns
+        -------
+        Vectors
+        """
         if isinstance(array, Vectors):
             return array
         values = np.asarray(array)
@@ -138,7 +90,7 @@ class Vectors:
     @property
     def on_disk(self) -> bool:
         """Whether the rows lie in a file."""
-        return isinstance(self._values, _RowFile)
+        return isinstance(self._values, RowFile)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -163,19 +115,53 @@ class Vectors:
         return block[0] if isinstance(rows, int | np.integer) else block
 
     def exact(self, rows: slice | Array) -> Array:
-        """Like ``self[rows]``, but a wrapped float64 array stays float64."""
+        """Like ``self[rows]``, but a wrapped float64 array stays float64.
+
+        Parameters
+        ----------
+        rows : slice or array of row numbers
+
+        Returns
+        -------
+        ndarray of shape (m, n_features)
+        """
         return self._read(rows) if self.dtype == np.float64 else self[rows]
 
     def take(self, rows: slice | Array) -> "Vectors":
-        """Some rows as `Vectors` in memory."""
+        """Some rows as `Vectors` in memory.
+
+        Parameters
+        ----------
+        rows : slice or array of row numbers
+
+        Returns
+        -------
+        Vectors
+        """
         return self._holding(self._read(rows), None if self._scales is None else self._scales[rows])
 
     def directions(self, rows: Array) -> Array:
-        """A copy of some rows, each up to a positive factor, in float16 if held so."""
+        """A copy of some rows, each up to a positive factor, in float16 if held so.
+
+        Parameters
+        ----------
+        rows : array of m row numbers
+
+        Returns
+        -------
+        ndarray of shape (m, n_features)
+        """
         return self[rows] if self._scales is None else self._read(rows).view(np.float16)
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        """Yield ``(rows, self[rows])`` for slices of about 64 MB."""
+        """Read the matrix in blocks of about 64 MB.
+
+        Yields
+        ------
+        rows : slice
+        block : float32 ndarray
+            ``self[rows]``.
+        """
         for rows in spans(*self.shape):
             yield rows, self[rows]
 
@@ -184,6 +170,14 @@ class Vectors:
 
         Stored rows are multiplied as int16, within about 1e-5 of the product of their norms for
         long rows. Wrapped arrays go through BLAS, in float64 if that is their type.
+
+        Parameters
+        ----------
+        n_jobs : int, optional
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_rows)
         """
         count, width = self.shape
         if self._scales is None:
@@ -202,9 +196,18 @@ class Vectors:
         return gram
 
     def dot(self, weights: Array, n_jobs: int | None = None, coarse: bool = False) -> Array:
-        """``self @ weights.T`` for weights of shape (m, n_features).
+        """``self @ weights.T``.
 
-        With ``coarse``, a block of up to 1,024 stored rows is multiplied in int16, like `gram`.
+        Parameters
+        ----------
+        weights : ndarray of shape (m, n_features)
+        n_jobs : int, optional
+        coarse : bool
+            Multiply a block of up to 1,024 stored rows in int16, like `gram`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, m)
         """
         if self._scales is None:
             parts = [
@@ -224,9 +227,20 @@ class Vectors:
         into: Array | None = None,
         coarse: bool = False,
     ) -> Array:
-        """``factors @ self`` for factors of shape (m, n_rows), added to ``into`` if given.
+        """``factors @ self``.
 
-        ``coarse`` is as for `dot`.
+        Parameters
+        ----------
+        factors : ndarray of shape (m, n_rows)
+        n_jobs : int, optional
+        into : ndarray of shape (m, n_features), optional
+            The product is added to this array, in place.
+        coarse : bool
+            As for `dot`.
+
+        Returns
+        -------
+        ndarray of shape (m, n_features)
         """
         if factors.shape[1:] != (len(self),):
             raise ValueError(f"factors has shape {factors.shape}, but there are {len(self)} rows")
@@ -246,12 +260,12 @@ class Vectors:
     @property
     def dtype(self) -> type[np.floating]:
         """The type of products: float64 for a wrapped float64 array, otherwise float32."""
-        return np.float64 if getattr(self._values, "dtype", None) == np.float64 else np.float32
+        return np.float64 if self._values.dtype == np.float64 else np.float32
 
     def close(self) -> None:
         """Free the storage; no rows remain."""
-        if isinstance(self._values, _RowFile):
-            self._values.close()
+        if isinstance(self._values, RowFile):
+            self._values.file.close()
         self.shape = 0, self.shape[1]
         self._values, self._scales = np.zeros(self.shape, np.uint16), np.ones(0, np.float32)
 
@@ -275,7 +289,7 @@ class Vectors:
         return numbers.astype(np.intp) % len(self)
 
     def _read(self, rows: int | slice | Array, columns: slice = slice(None)) -> Array:
-        if isinstance(self._values, _RowFile):
+        if isinstance(self._values, RowFile):
             return self._values.read(self._row_numbers(rows), columns)
         return self._values[rows if isinstance(rows, slice) else self._row_numbers(rows), columns]
 
@@ -285,6 +299,16 @@ class Vectors:
     def _passes(self) -> list[slice]:
         """Row slices for the float16 kernels, which need no blocks in memory."""
         return spans(len(self), self.shape[1] // 4) if self.on_disk else [slice(None)]
+
+
+def _unnamed_file(shape: tuple[int, int], folder: str | os.PathLike[str] | None) -> RowFile:
+    """Rows of float16 bits in a file without a name, which therefore outlives no process."""
+    path = Path(tempfile.gettempdir() if folder is None else folder).expanduser()
+    path.mkdir(parents=True, exist_ok=True)
+    check_free_space(path, 2 * shape[0] * shape[1])
+    rows = RowFile(tempfile.TemporaryFile(dir=path, buffering=0), np.uint16, shape[1])  # noqa: SIM115
+    rows.resize(shape[0])
+    return rows
 
 
 def spans(count: int, values_each: int, unit: int = 1) -> list[slice]:
