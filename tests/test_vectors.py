@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pinfast.vectors import _matrix as module
 from pinfast.vectors import Vectors, apply_weights, to_float16, to_float32
+from pinfast.vectors import _matrix as module
 
 
 def stored(rows, **options):

@@ -19,7 +19,6 @@ from bench.experiments.presets import show, stored
 from bench.experiments.protocols import caltech, caltech_splits, voc_split
 from pinfast import Categorizer, Sample, metrics, presets
 from pinfast._utils.threads import map_in_order
-from pinfast.categorizer._scoring import score_images
 from pinfast.classifiers import SVM, KernelRidge
 from pinfast.descriptors import Precomputed, decoded
 
@@ -73,8 +72,7 @@ def all_scores(tokens, train, y, test, n_jobs):
     """By method, the scores of the test rows."""
     model, vectors = fit_preset(as_precomputed(tokens, train), y, n_jobs), probe_vectors(tokens)
     samples = as_precomputed(tokens, test)
-    batches = score_images(model.features_, model.channels_, samples, n_jobs, None)
-    sources = np.concatenate([batch.scores for batch in batches], axis=1)
+    sources = model.channel_scores(samples).scores
     scores = {"preset": model.fusion_.fuse(sources)}
     for name, kind in (("probe", SVM), ("probe with ridge", KernelRidge)):
         probe = kind(random_state=0, n_jobs=n_jobs).fit(vectors[train], y)

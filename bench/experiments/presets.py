@@ -18,7 +18,6 @@ from bench.experiments.protocols import caltech, caltech_splits, voc_split
 from bench.given_probabilities import GivenProbabilities
 from pinfast import Categorizer, metrics
 from pinfast.categorizer import Assessment
-from pinfast.categorizer._scoring import score_images
 from pinfast.labels import read_labels
 
 ALPHAS = (0.05, 0.1, 0.2)
@@ -37,8 +36,7 @@ def train_and_score(preset, training, y, test, n_jobs):
         training, y, progress=note
     )
     fitted = time.perf_counter()
-    batches = score_images(model.features_, model.channels_, test, n_jobs, None)
-    scores = np.concatenate([batch.scores for batch in batches], axis=1)
+    scores = model.channel_scores(test).scores
     seconds = {
         "fit s": fitted - start,
         "fusion and calibration s": fitted - spans["training classifiers"][1],

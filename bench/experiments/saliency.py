@@ -7,15 +7,12 @@ import argparse
 import json
 from pathlib import Path
 
-import numpy as np
-
 from bench.experiments import gaze
 from bench.experiments.cache import DEFAULT_FOLDER, Cache
 from bench.experiments.intervals import compared, mean_precision
 from bench.experiments.protocols import data_folder, voc_split
 from bench.experiments.tables import map_figure, map_table
 from pinfast import Categorizer, saliency
-from pinfast.categorizer._scoring import score_images
 from pinfast.metrics import mean_average_precision
 
 BASELINE, ORACLE = "BSL: no weights", "IF-SBB: true boxes (oracle)"
@@ -74,8 +71,7 @@ def _model(name):
 def _saliency_scores(cache, model, training, test):
     """The test scores of each source, summed over its maps, and the model's own."""
     model.set_params(n_jobs=cache.n_jobs).fit(training.samples, training.y)
-    batches = score_images(model.features_, model.channels_, test.samples, cache.n_jobs, None)
-    channels = np.concatenate([batch.scores for batch in batches], axis=1)
+    channels = model.channel_scores(test.samples).scores
     sources = model.features_.sources
     by_source = channels.reshape(len(sources), -1, *channels.shape[1:]).sum(axis=1)
     return dict(zip(sources, by_source, strict=True)) | {

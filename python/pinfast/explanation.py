@@ -15,10 +15,8 @@ import numpy as np
 
 from pinfast._utils.arrays import Array, whole_number
 from pinfast._utils.threads import thread_count
-from pinfast.categorizer import Categorizer
-from pinfast.categorizer._channel import Channel
-from pinfast.categorizer._scoring import score_images
-from pinfast.encoding import Codes, Encoder, FisherEncoder
+from pinfast.categorizer import Categorizer, Channel
+from pinfast.encoding import Codes, Encoder, FisherEncoder, View
 from pinfast.encoding._pooling import weight_columns
 from pinfast.encoding._pyramid import pyramid_of
 from pinfast.images import ImageLike, MapLike, Sample, as_sample, load_picture
@@ -64,10 +62,25 @@ def explain(
     classes: Sequence[Hashable] | None = None,
     saliency_map: MapLike | None = None,
 ) -> Explanation:
-    """The evidence for the ``top`` likeliest classes, or for the given ones.
+    """Find where in an image the evidence for some classes lies.
 
-    It covers the image as it is, and not its mirror image, a second stage, or sources whose
-    descriptors have no positions. ``saliency_map`` is for a model trained with supplied maps.
+    It covers the image as it is. It leaves out the mirror image, a second stage, and any source
+    whose descriptors have no positions.
+
+    Parameters
+    ----------
+    model : Categorizer
+    image : path, bytes, Pillow image, array or Sample
+    top : int
+        How many of the likeliest classes to explain.
+    classes : list, optional
+        The classes to explain instead.
+    saliency_map : array or path, optional
+        For a model that was trained with supplied maps.
+
+    Returns
+    -------
+    Explanation
     """
     whole_number(top, "top")
     assessment = model.assess([image], None if saliency_map is None else [saliency_map])
@@ -75,40 +88,49 @@ def explain(
     if classes is not None:
         chosen = _columns_of(classes, model.classes_.tolist())
     sample, threads = as_sample(image, saliency_map), thread_count(model.n_jobs)
-    survey = model.features_.survey(sample, threads)
     slopes = _fusion_slopes(model, sample)[:, chosen, None, None]
 
     parts, exact, saliency = [], True, None
-    for index, source in enumerate(model.features_.sources.values()):
-        encoder, codes = source.encoder_, survey.codes.get(source)
-        codes = codes or encoder.assign(source.patches(survey.sample, threads), threads)
-        if not codes.patches.has_boxes:
+    for index, (view, *_) in enumerate(model.features_.views(sample, threads)):
+        if not view.patches.has_boxes:
             continue
-        boxes, grid = codes.patches.boxes, Grid.of(codes.patches.shape, _CELLS)
-        kinds = survey.maps_of(source)
-        pairs = zip(kinds, survey.weights(kinds, boxes), strict=True)
-        for number, (kind, weights) in enumerate(pairs, index * len(survey.maps)):
-            if saliency is None and kind is not None:
-                [cells] = survey.weights([kind], grid.boxes())
-                saliency = cells[:, chosen[0] % cells.shape[1]].reshape(grid.rows, grid.columns)
+        grid = Grid.of(view.patches.shape, _CELLS)
+        if saliency is None:
+            saliency = _first_map(view, grid, chosen[0])
+        codes = view.codes or view.encoder.assign(view.patches, threads)
+        for number, weights in enumerate(view.weights(view.boxes), index * len(view.maps)):
             channel = model.channels_[number]
-            is_linear = getattr(channel.classifiers[0], "kernel", None) == "linear"
-            decomposes = is_linear and isinstance(encoder, FisherEncoder)
-            method = _exact_shares if decomposes else _occlusion_shares
-            shares = np.column_stack(
-                [
-                    method(encoder, codes, column, classifier, wanted, threads)
-                    for column, classifier, wanted in _problems(channel, weights, chosen)
-                ]
-            )
-            parts.append(slopes[number] * _painted(shares, boxes, grid))
-            exact &= decomposes
+            shares, decomposed = _shares(view.encoder, codes, weights, channel, chosen, threads)
+            parts.append(slopes[number] * _painted(shares, view.boxes, grid))
+            exact &= decomposed
     if not parts:
         raise ValueError("no source of this model has positions, so its evidence has no place")
     pixels = load_picture(sample, _SHOWN_PIXELS).pixels
     probabilities = assessment.probabilities[0, chosen]
     evidence = np.sum(parts, axis=0)
     return Explanation(pixels, model.classes_[chosen], probabilities, evidence, saliency, exact)
+
+
+def _first_map(view: View, grid: Grid, column: int) -> Array | None:
+    """The weights of the view's first saliency map on a grid, for the class in ``column``."""
+    for item, cells in zip(view.maps, view.weights(grid.boxes()), strict=True):
+        if item is not None:
+            return cells[:, column % cells.shape[1]].reshape(grid.rows, grid.columns)
+    return None
+
+
+def _shares(
+    encoder: Encoder, codes: Codes, weights: Array, channel: Channel, chosen: Array, threads: int
+) -> tuple[Array, bool]:
+    """Each patch's share of a channel's scores for the chosen classes, and whether it is exact."""
+    is_linear = channel.classifiers[0].linear_weights() is not None
+    decomposes = is_linear and isinstance(encoder, FisherEncoder)
+    method = _exact_shares if decomposes else _occlusion_shares
+    shares = [
+        method(encoder, codes, column, classifier, wanted, threads)
+        for column, classifier, wanted in _problems(channel, weights, chosen)
+    ]
+    return np.column_stack(shares), decomposes
 
 
 def _exact_shares(
@@ -177,7 +199,7 @@ def _problems(
 
 def _fusion_slopes(model: Categorizer, sample: Sample) -> Array:
     """Channels x C: how fast each fused score rises with a channel's, at this image."""
-    [scored] = score_images(model.features_, model.channels_, [sample], model.n_jobs, None)
+    scored = model.channel_scores([sample])
     step = 0.01
     raised = [scored.scores + step * unit[:, None, None] for unit in np.eye(len(scored.scores))]
     fused = [model.fusion_.fuse(own, scored.confidences)[0] for own in [scored.scores, *raised]]

@@ -10,16 +10,19 @@ from pinfast.encoding._pyramid import PyramidLike
 
 DEFAULT = "balanced"
 
-_FULL_PYRAMID = (1, 2, (3, 1))
+# Spatial pyramids. Each begins with the whole image.
+_QUARTERS = (1, 2)
+_QUARTERS_AND_BANDS = (1, 2, (3, 1))
 
 
-def _orh(patch_size: int, n_scales: int, pixels: int) -> ORH:
+def _orh(*, patch_size: int, pixels: int, colour: bool = False) -> ORH:
     """Every image is brought to one area, so a patch covers the same share of each."""
     return ORH(
-        patch_size,
-        4,
-        n_scales,
+        patch_size=patch_size,
+        step=4,
+        n_scales=5,
         root=True,
+        colour=colour,
         smoothing=1 / 48,
         min_contrast=0.002,
         min_pixels=pixels,
@@ -27,17 +30,22 @@ def _orh(patch_size: int, n_scales: int, pixels: int) -> ORH:
     )
 
 
-def _col(n_scales: int, pixels: int) -> COL:
-    return COL(16, 4, n_scales, min_pixels=pixels, max_pixels=pixels)
+def _col(*, n_scales: int, pixels: int) -> COL:
+    return COL(patch_size=16, step=4, n_scales=n_scales, min_pixels=pixels, max_pixels=pixels)
 
 
 def _source(
-    extractor: ORH | COL, n_components: int, width: int, pyramid: PyramidLike, cutoff: float = 1e-3
+    extractor: ORH | COL,
+    *,
+    n_components: int,
+    width: int,
+    pyramid: PyramidLike = _QUARTERS_AND_BANDS,
+    cutoff: float = 1e-3,
 ) -> ImageEncoder:
-    """``width`` counts the appended position, and is fastest as a multiple of 16."""
+    """``width`` counts the two appended coordinates, and is fastest as a multiple of 16."""
     encoder = FisherEncoder(
-        n_components,
-        width - 2,
+        n_components=n_components,
+        pca_dim=width - 2,
         position=1.0,
         pyramid=pyramid,
         even_grids=True,
@@ -50,26 +58,28 @@ def _source(
 
 
 def _fast() -> dict[str, Any]:
+    orh, col = _orh(patch_size=16, pixels=46_000), _col(n_scales=3, pixels=24_000)
     sources = {
-        "orh": _source(_orh(16, 5, 46_000), 128, 64, _FULL_PYRAMID, cutoff=1e-2),
-        "col": _source(_col(3, 24_000), 128, 32, (1, 2), cutoff=1e-2),
+        "orh": _source(orh, n_components=128, width=64, cutoff=1e-2),
+        "col": _source(col, n_components=128, width=32, pyramid=_QUARTERS, cutoff=1e-2),
     }
     return {"sources": sources, "classifier": KernelRidge()}
 
 
 def _balanced() -> dict[str, Any]:
     sources = {
-        "orh": _source(_orh(24, 5, 160_000), 224, 64, _FULL_PYRAMID),
-        "col": _source(_col(4, 50_000), 112, 32, _FULL_PYRAMID),
+        "orh": _source(_orh(patch_size=24, pixels=160_000), n_components=224, width=64),
+        "col": _source(_col(n_scales=4, pixels=50_000), n_components=112, width=32),
     }
     return {"sources": sources, "classifier": KernelRidge()}
 
 
 def _accurate() -> dict[str, Any]:
+    colour = _orh(patch_size=16, pixels=110_000, colour=True)
     sources = {
-        "orh": _source(_orh(24, 5, 160_000), 256, 80, _FULL_PYRAMID),
-        "colour": _source(_orh(16, 5, 110_000).set_params(colour=True), 256, 80, (1, 2)),
-        "col": _source(_col(4, 50_000), 160, 32, _FULL_PYRAMID),
+        "orh": _source(_orh(patch_size=24, pixels=160_000), n_components=256, width=80),
+        "colour": _source(colour, n_components=256, width=80, pyramid=_QUARTERS),
+        "col": _source(_col(n_scales=4, pixels=50_000), n_components=160, width=32),
     }
     return {"sources": sources, "classifier": KernelRidge(), "mirror": True}
 
@@ -97,7 +107,8 @@ def _pinview() -> dict[str, Any]:
     sizes = (32, 44, 64, 92, 128)
     sources = {
         name: ImageEncoder(
-            extractor(sizes, 16, max_pixels=250_000), FisherEncoder(128, 64, normalize="l1")
+            extractor(patch_size=sizes, step=16, max_pixels=250_000),
+            FisherEncoder(n_components=128, pca_dim=64, normalize="l1"),
         )
         for name, extractor in (("orh", ORH), ("col", COL))
     }
@@ -115,7 +126,18 @@ NAMES = tuple(_PRESETS)
 
 
 def preset(name: str) -> dict[str, Any]:
-    """The parameters of `Categorizer` that make up a preset."""
+    """The parameters of `Categorizer` that make up a preset.
+
+    Parameters
+    ----------
+    name : str
+        One of `NAMES`.
+
+    Returns
+    -------
+    dict
+        New, unfitted parts, which the caller may change.
+    """
     if name not in _PRESETS:
         raise ValueError(f"there is no preset {name!r}; choose one of {', '.join(NAMES)}")
     return _PRESETS[name]()

@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -7,6 +11,10 @@ from pinfast.categorizer import Features
 from pinfast.images import Regions, Sample
 from pinfast.saliency import SoftBoxes
 from tests.categorizer.scenes import small_model
+
+
+def entries(folder):
+    return sorted(folder.rglob("*.pinfast"))
 
 
 @pytest.fixture
@@ -21,7 +29,7 @@ def test_the_cache_changes_no_bit(model, training, tmp_path):
     for _ in range(2):
         cached = small_model(cache_dir=tmp_path).fit(*training)
         assert_array_equal(cached.out_of_fold_.fused, model.out_of_fold_.fused)
-    assert len(list(tmp_path.iterdir())) == 1
+    assert len(entries(tmp_path)) == len(training[1]) + 1
 
 
 def test_moved_and_relabelled_files_are_not_encoded_again(training, tmp_path, encoded):
@@ -47,17 +55,80 @@ def test_any_other_change_is_encoded(change, training, tmp_path, encoded):
     images = [images[0] / 2, *images[1:]] if change == "image" else images
     encoded.clear()
     small_model(cache_dir=tmp_path, **settings).fit(images, y, maps and [np.eye(2), *maps[1:]])
-    assert len(encoded) == len(y)
+    assert len(encoded) == (1 if change == "map" else len(y))  # a map has no part in a vocabulary
 
 
-def test_a_failed_fit_leaves_no_entry(training, tmp_path):
+def test_finished_work_outlasts_a_failed_fit(model, training, tmp_path, encoded):
     def interrupt(stage, done, total):
         if (stage, done) == ("encoding", 20):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        small_model(cache_dir=tmp_path).fit(*training, progress=interrupt)
-    assert list(tmp_path.iterdir()) == []
+        small_model(cache_dir=tmp_path, n_jobs=1).fit(*training, progress=interrupt)
+    encoded.clear()
+    resumed = small_model(cache_dir=tmp_path).fit(*training)
+    assert len(encoded) == len(training[1]) - 20
+    assert_array_equal(resumed.out_of_fold_.fused, model.out_of_fold_.fused)
+
+
+DAMAGE = {
+    "zeroed": lambda content: bytes(len(content)),
+    "end zeroed": lambda content: content[:-16] + bytes(16),
+    "cut short": lambda content: content[: len(content) // 2],
+    "emptied": lambda content: b"",
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damaged_entries_are_made_again(damage, model, training, tmp_path, encoded):
+    small_model(cache_dir=tmp_path).fit(*training)
+    for path in entries(tmp_path):
+        path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    rebuilt = small_model(cache_dir=tmp_path).fit(*training)
+    assert_array_equal(rebuilt.out_of_fold_.fused, model.out_of_fold_.fused)
+    encoded.clear()
+    small_model(cache_dir=tmp_path).fit(*training)
+    assert encoded == []
+
+
+KILLED_WHILE_WRITING = """
+import os, pathlib, signal, sys
+from tests.categorizer.scenes import scenes, small_model
+pathlib.Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+small_model(cache_dir=sys.argv[1]).fit(*scenes(9, seed=5))
+"""
+
+
+def test_drafts_of_a_killed_fit_are_removed(training, tmp_path, pytestconfig):
+    command = [sys.executable, "-c", KILLED_WHILE_WRITING, tmp_path]
+    assert subprocess.run(command, cwd=pytestconfig.rootpath).returncode == -signal.SIGKILL
+    assert list(tmp_path.rglob(".*"))
+    small_model(cache_dir=tmp_path).fit(*training)
+    assert not list(tmp_path.rglob(".*"))
+
+
+@pytest.mark.parametrize("seed", [0, None])
+def test_one_more_image_adds_one_entry(training, unseen, tmp_path, encoded, seed):
+    images, y = training
+    small_model(cache_dir=tmp_path, random_state=seed).fit(images, y)
+    before = entries(tmp_path)
+    encoded.clear()
+    small_model(cache_dir=tmp_path, random_state=seed).fit([*images, unseen[0][0]], [*y, y[0]])
+    assert len(encoded) == 1
+    assert len(entries(tmp_path)) == len(before) + 1
+
+
+def test_a_warm_start_encodes_only_what_is_new(training, unseen, tmp_path, encoded):
+    images, y = training
+    model = small_model(cache_dir=tmp_path, warm_start=True).fit(images, y)
+    first = dict(model.sources_)
+    encoded.clear()
+    model.fit(images[15:] + unseen[0], [*y[15:], *unseen[1]])
+    assert len(encoded) == len(unseen[0])
+    assert model.sources_ == first
+    model.set_params(sources__col__encoder__n_components=2).fit(images, y)
+    assert model.sources_["orh"] is first["orh"]
+    assert len(model.sources_["col"].encoder_.gmm_.means_) == 2
 
 
 def test_moved_boxes_are_encoded_again(training, tmp_path, encoded):

@@ -43,7 +43,7 @@ def test_every_preset_trains_and_saves_whole(name, tmp_path):
     assert loaded.score(images, y) == 1
 
 
-def test_several_labels_an_image():
+def test_several_labels_per_image():
     def indicator(kinds):
         return (kinds[:, :, None] == np.arange(3)).any(axis=1).astype(float)
 
@@ -194,8 +194,18 @@ def test_a_search_reaches_into_the_sources(training):
     best = GridSearchCV(template, {key: [2]}, cv=2).fit(*training).best_estimator_
     assert len(best.features_.sources["orh"].encoder_.gmm_.means_) == 2
     assert template.sources["orh"].encoder.n_components == 1
-    with pytest.raises(ValueError, match="from_preset"):
-        Categorizer().set_params(**{key: 2})
+    assert template.get_params()[key] == 1
+    with pytest.raises(ValueError, match="Invalid parameter 'sources__sift"):
+        template.set_params(sources__sift__max_images=2)
+
+
+def test_parameters_reach_into_a_preset():
+    key, model = "sources__orh__encoder__n_components", Categorizer(preset="fast")
+    assert (model.get_params()[key], Categorizer().get_params()[key]) == (128, 224)
+    changed = clone(model.set_params(preset="accurate", classifier__alpha=2.0, **{key: 3}))
+    assert (changed.get_params()[key], changed.classifier.alpha) == (3, 2.0)
+    assert list(changed.sources) == ["orh", "colour", "col"]
+    assert clone(model).set_params(**model.get_params()).get_params()[key] == 3
 
 
 def test_fusion_keeps_groups_together_when_one_fold_is_scored(monkeypatch):

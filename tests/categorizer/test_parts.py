@@ -72,7 +72,7 @@ def test_the_second_stage_names_the_training_image_that_won(training):
     assert_array_equal(y[assessment.exemplars], assessment.labels)
     assert_array_equal(model.classes_[assessment.probabilities.argmax(axis=1)], assessment.labels)
     assert (assessment.labels == y).mean() > 0.9
-    with pytest.raises(ValueError, match="one label an image"):
+    with pytest.raises(ValueError, match="one label per image"):
         small_model(second_stage=stage).fit(images, y[:, None] == model.classes_)
 
 

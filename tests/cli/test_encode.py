@@ -1,4 +1,5 @@
 import csv
+import shutil
 import signal
 import subprocess
 import sys
@@ -6,17 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 import pinfast
+from pinfast import presets
 from pinfast.cli import _encode
 
 KILLED_AT_ROW_TEN = """
 import os, signal, sys
 from pinfast.cli import main
-from pinfast.vector_file import VectorFile
-append = VectorFile.append
-VectorFile.append = lambda file, row: (
-    os.kill(os.getpid(), signal.SIGKILL) if file.done == 10 else append(file, row)
+from pinfast.vectors import ResumableFile
+append = ResumableFile.append
+ResumableFile.append = lambda file, *row: (
+    os.kill(os.getpid(), signal.SIGKILL) if file.done == 10 else append(file, *row)
 )
 main(sys.argv[1:])
 """
@@ -107,3 +110,32 @@ def test_neither_the_array_nor_its_index_replaces_an_input(run, model, tags):
     assert run("encode", "tiny", "own.npy", "-o", "own").failed_with("one of the inputs")
     tags.rename("v.index.csv")
     assert run("encode", model, "v.index.csv", "-o", "v").failed_with("one of the inputs")
+
+
+def test_an_interrupted_second_run_leaves_the_finished_set_whole(run, interrupt, photos):
+    names = ["v.npy", "v.index.csv", "v.vocabulary.pinfast"]
+    run("encode", "tiny", photos / "val", "-o", "v")
+    finished = [Path(name).read_bytes() for name in names]
+    interrupt("encode", "tiny", photos / "train", "-o", "v")
+    assert [Path(name).read_bytes() for name in names] == finished
+    run("encode", "tiny", photos / "train", "-o", "v")
+    assert sorted(path.name for path in Path().iterdir()) == sorted(names)
+    run("encode", "v.vocabulary.pinfast", photos / "train", "-o", "w")
+    np.testing.assert_array_equal(np.load("v.npy"), np.load("w.npy"))
+
+
+def test_a_file_that_changed_during_the_pause_is_encoded_again(run, interrupt, model, photos):
+    paths = sorted(Path(shutil.copytree(photos / "test", "mine")).rglob("*.png"))
+    interrupt("encode", model, "mine", "-o", "v")
+    paths[2].write_bytes(paths[-1].read_bytes())
+    assert f"{paths[2].name} has changed" in run("encode", model, "mine", "-o", "v").err
+    np.testing.assert_array_equal(*np.load("v.npy")[[2, -1]])
+
+
+def test_a_preset_that_mirrors_does_so_here(run, photos, monkeypatch):
+    tiny = presets._PRESETS["tiny"]
+    monkeypatch.setitem(presets._PRESETS, "tiny", lambda: {**tiny(), "mirror": True})
+    slanted = next((photos / "test").rglob("*-45-0.png"))
+    ImageOps.mirror(Image.open(slanted)).save("mirrored.png")
+    run("encode", "tiny", slanted, "mirrored.png", "-o", "v")
+    np.testing.assert_allclose(*np.load("v.npy"), atol=1e-6)

@@ -5,7 +5,6 @@ that are declared here, so modules, classes and attributes can be renamed withou
 other change to what is stored needs a step in `pinfast.model_file._migration`.
 """
 
-import functools
 import inspect
 from collections.abc import Callable
 from typing import TypeVar
@@ -56,7 +55,6 @@ def saveable(name: str, /, *fields: str, **renamed: str) -> Callable[[Class], Cl
     return register
 
 
-@functools.cache
 def stored_fields(cls: type) -> dict[str, str]:
     """The attribute behind each field that is stored of ``cls``."""
     fields: dict[str, str] = {}

@@ -1,13 +1,18 @@
 """The whole pipeline as one estimator.
 
-`_features` turns an image into one vector a *channel*: a source under one kind of weights.
-`_channel` trains and applies each channel's classifier. `_estimator` fuses their out-of-fold
-scores, which also serve the probabilities and the conformal calibration, and `_assessment` is
-everything that then follows from the fused scores of some images.
+`Categorizer.fit`, in `_estimator`, calls the steps in order, and each has a module: `_settings`,
+`_training_set`, `_vocabulary`, `_encoding`, `_channel`, `_fusing` and `_second_stage`. A *channel*
+is one source under one saliency map, and has one vector per image and a classifier of its own.
+
+Prediction runs through `_features` (image to vectors), `_scorer` (vectors to fused scores) and
+`_assessment` (everything that follows from those scores).
 """
 
 from pinfast.categorizer._assessment import Assessment
+from pinfast.categorizer._cache import sample_digest
+from pinfast.categorizer._channel import Channel
 from pinfast.categorizer._estimator import Categorizer
 from pinfast.categorizer._features import Features
+from pinfast.categorizer._vocabulary import learn_features
 
-__all__ = ["Assessment", "Categorizer", "Features"]
+__all__ = ["Assessment", "Categorizer", "Channel", "Features", "learn_features", "sample_digest"]

@@ -1,100 +1,198 @@
-"""Training vectors kept between fits, so that new labels do not mean encoding again.
+"""Vocabularies and vectors kept between fits, so that only new or changed images are encoded.
 
-An entry belongs to one set of settings and one set of images, known by their content, so images may
-be renamed, reordered or moved between class folders. It holds the vocabularies and every vector.
+A cache folder holds two kinds of entry, each a checksummed model file::
+
+    vocabularies/<settings>/<number of images>-<their digest>.pinfast
+    vectors/<fitted features>/<first two letters>/<digest of the image>.pinfast
+
+Images are known by their content, so they may be renamed or moved between class folders. An entry
+that cannot be read counts as missing, and is made again.
 """
 
-import hashlib
+import fcntl
 import os
-import tempfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
 
 from pinfast import model_file
 from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
 from pinfast._utils.threads import map_in_order
 from pinfast.categorizer._features import Features
-from pinfast.images import Sample
+from pinfast.encoding import ImageEncoder
+from pinfast.images import Sample, content_digest, image_name
 from pinfast.vectors import check_free_space, scaled_float16, to_float32
 
+Entry = TypeVar("Entry")
+
 # Raise it whenever the same settings come to give other vectors.
-_ENCODING_VERSION = 1
+_ENCODING_VERSION = 2
+# A vocabulary serves a set that has grown, while the images that it came from are this much of it.
+_LEAST_SHARE = 0.8
 
 
-class EncodingCache:
-    def __init__(self, folder: Path, places: Array) -> None:
-        self.folder, self.places = folder, places  # places[i] is where image i's record lies
-        # Asked once: an entry that another process adds meanwhile has vocabularies of its own.
-        self.is_filled = folder.exists()
+@saveable("categorizer.CachedSources", "sources", "digests")
+@dataclass(frozen=True, eq=False)
+class CachedSources:
+    """Fitted sources, and the digests of the images that they were learned from."""
 
-    @classmethod
-    def find(
-        cls,
-        cache_dir: str | os.PathLike[str],
-        unfitted: Features,
-        random_state: object,
-        samples: list[Sample],
-        n_jobs: int | None,
-    ) -> Self | None:
-        """The entry, or None if the vectors depend on labels or on code that may have changed."""
-        settings = model_file.fingerprint(unfitted)
-        drawn_by_code = any(callable(sample.saliency_map) for sample in samples)
-        if settings is None or unfitted.learned_maps or drawn_by_code:
+    sources: dict[str, ImageEncoder]
+    digests: Array
+
+
+@saveable("categorizer.CachedVectors", "channels")
+@dataclass(frozen=True, eq=False)
+class CachedVectors:
+    """One image's vectors in float16, with their scales, for each channel."""
+
+    channels: list[tuple[Array, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class VectorCache:
+    """The vectors of some images under one set of fitted features."""
+
+    folder: Path
+    digests: Sequence[str]
+
+    def read(self, row: int) -> list[Array] | None:
+        entry = _read(self._path(row), CachedVectors)
+        if entry is None:
             return None
-        digests = np.array(list(map_in_order(lambda sample, _: _digest(sample), samples, n_jobs)))
-        order = np.argsort(digests, kind="stable")
-        key = joblib.hash((_ENCODING_VERSION, settings, random_state, digests[order]), "sha1")
-        return cls(Path(cache_dir).expanduser() / f"vectors-{key}", np.argsort(order))
+        return [to_float32(values) * scales[:, None] for values, scales in entry.channels]
 
-    def features(self) -> Features:
-        return model_file.load(self.folder / "features.pinfast")
+    def write(self, row: int, vectors: list[Array]) -> None:
+        _write(self._path(row), CachedVectors([scaled_float16(part) for part in vectors]))
 
-    def read(self) -> Iterator[list[Array]]:
-        record = np.load(self.folder / "layout.npy").dtype
-        with (self.folder / "records").open("rb") as file:
-            for place in self.places.tolist():
-                file.seek(place * record.itemsize)
-                fields = np.frombuffer(file.read(record.itemsize), record, 1)[0].item()
-                pairs = zip(fields[::2], fields[1::2], strict=True)
-                yield [to_float32(values) * scales[:, None] for values, scales in pairs]
+    def check_space(self, n_images: int, vectors: list[Array]) -> None:
+        """Refuse if this many more images, with vectors like these, would not fit."""
+        check_free_space(self.folder, n_images * sum(2 * part.size for part in vectors))
 
-    def fill(self, features: Features, encodings: Iterable[list[Array]]) -> Generator[list[Array]]:
-        """Pass the encodings on, keeping each. The entry appears only once it is whole."""
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=self.folder.parent) as drafts:
-            draft = Path(drafts) / "entry"
-            draft.mkdir()
-            model_file.save(features, draft / "features.pinfast")
-            with (draft / "records").open("wb") as file:
-                for image, (place, channels) in enumerate(
-                    zip(self.places.tolist(), encodings, strict=True)
-                ):
-                    fields = [field for vectors in channels for field in scaled_float16(vectors)]
-                    record = np.dtype([("", field.dtype, field.shape) for field in fields])
-                    if image == 0:
-                        check_free_space(draft, len(self.places) * record.itemsize)
-                        np.save(draft / "layout.npy", np.empty(0, record))
-                    file.seek(place * record.itemsize)
-                    file.writelines(field.tobytes() for field in fields)
-                    yield channels
-                file.flush()
-                os.fsync(file.fileno())
-            if not self.folder.exists():  # another process may have been quicker
-                draft.rename(self.folder)
+    def _path(self, row: int) -> Path:
+        return self.folder / self.digests[row][:2] / f"{self.digests[row]}.pinfast"
 
 
-def _digest(sample: Sample) -> str:
+@dataclass(frozen=True, eq=False)
+class Cache:
+    """A cache folder, as seen by one fit. ``settings`` identifies the unfitted sources."""
+
+    folder: Path
+    settings: str
+    digests: Sequence[str]
+
+    def read_sources(self) -> dict[str, ImageEncoder] | None:
+        """Sources that were learned from these images, or from most of them and no others."""
+        paths = self._vocabularies.glob("[0-9]*-*.pinfast")
+        sized = [(int(path.name.partition("-")[0]), path) for path in paths]
+        for size, path in sorted(sized, reverse=True):
+            if _LEAST_SHARE * len(self._distinct) <= size <= len(self._distinct):
+                entry = _read(path, CachedSources)
+                if entry is not None and np.isin(entry.digests, self._distinct).all():
+                    return entry.sources
+        return None
+
+    def write_sources(self, sources: dict[str, ImageEncoder]) -> None:
+        name = f"{len(self._distinct)}-{joblib.hash(self._distinct, 'sha1')}.pinfast"
+        _write(self._vocabularies / name, CachedSources(sources, self._distinct))
+
+    def vectors_under(self, features: Features) -> VectorCache | None:
+        """None if the vectors depend on the labels, as they do under a learned map."""
+        if features.learned_maps:
+            return None
+        folder = self.folder / "vectors" / _key(model_file.fingerprint(features, ignore=["n_jobs"]))
+        folder.mkdir(parents=True, exist_ok=True)
+        return VectorCache(folder, self.digests)
+
+    @property
+    def _vocabularies(self) -> Path:
+        return self.folder / "vocabularies" / self.settings
+
+    @cached_property
+    def _distinct(self) -> Array:
+        return np.unique(np.array(self.digests, bytes))
+
+
+@contextmanager
+def open_cache(
+    cache_dir: str | os.PathLike[str] | None,
+    unfitted: Features,
+    random_state: object,
+    samples: Sequence[Sample],
+    n_jobs: int | None,
+) -> Iterator[Cache | None]:
+    """The cache, or None if there is no folder or the vectors depend on code that may change."""
+    # Without a random_state each fit draws a seed of its own, and any of them will do.
+    ignore = ["n_jobs", "random_state"] if random_state is None else ["n_jobs"]
+    drawn_by_code = any(callable(sample.saliency_map) for sample in samples)
+    if cache_dir is None or drawn_by_code or model_file.fingerprint(unfitted) is None:
+        yield None
+        return
+    settings = model_file.fingerprint(Features(unfitted.sources, [None], False), ignore)
+    folder = Path(cache_dir).expanduser() / "pinfast-cache"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("a") as lock:
+        _remove_drafts(folder, lock)
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        digests = map_in_order(lambda sample, _: sample_digest(sample), samples, n_jobs)
+        yield Cache(folder, _key(settings), list(digests))
+
+
+def sample_digest(sample: Sample) -> str:
+    """A digest of everything about a sample that decides its vectors.
+
+    Parameters
+    ----------
+    sample : Sample
+
+    Returns
+    -------
+    str
+        It covers the content of the image, its saliency map, its regions and its features.
+    """
+
     def content(value: Any) -> Any:
-        if not isinstance(value, str | os.PathLike) or not Path(value).is_file():
+        if not isinstance(value, str | os.PathLike | Sample):
             return value
-        with Path(value).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+        try:
+            return content_digest(value)
+        except OSError:  # whoever reads the file will say what is wrong with it
+            return image_name(value)
 
     features = {name: content(value) for name, value in (sample.features or {}).items()}
-    places = sample.regions and (sample.regions.boxes, content(sample.regions.mask))
-    parts = content(sample.image), content(sample.saliency_map), features, places
-    return joblib.hash(parts, "sha1")
+    regions = sample.regions and (sample.regions.boxes, content(sample.regions.mask))
+    return joblib.hash((content(sample), content(sample.saliency_map), features, regions), "sha1")
+
+
+def _key(fingerprint: str | None) -> str:
+    return f"{_ENCODING_VERSION}-{fingerprint}"
+
+
+def _remove_drafts(folder: Path, lock: Any) -> None:
+    """Every fit shares the lock while it runs, so whoever gets it alone may clear up."""
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return
+    for draft in folder.rglob(".*"):
+        if draft.is_file():
+            draft.unlink()
+
+
+def _read(path: Path, kind: type[Entry]) -> Entry | None:
+    try:
+        entry = model_file.load(path)
+    except model_file.ModelFileError:
+        return None
+    return entry if isinstance(entry, kind) else None
+
+
+def _write(path: Path, entry: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    model_file.save(entry, path, sync=False)

@@ -1,121 +1,142 @@
-"""One channel's classifier, and its density confidence if one is wanted."""
+"""Each channel's classifier, and its density confidence if one is wanted."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pinfast._utils.arrays import Array
-from pinfast._utils.progress import Progress
+from pinfast._utils.progress import Progress, reported
 from pinfast._utils.registry import saveable
-from pinfast.categorizer._foreign import ForeignClassifier
-from pinfast.categorizer._parts import fresh, with_threads
-from pinfast.classifiers import Classifier
-from pinfast.confidence import DensityConfidence
-from pinfast.folds import splits
+from pinfast._utils.threads import blas_limit, thread_count
+from pinfast.categorizer._encoding import TrainingVectors
+from pinfast.categorizer._features import Features
+from pinfast.categorizer._foreign import cross_fit_confidence, new_classifier
+from pinfast.categorizer._parts import with_threads
+from pinfast.categorizer._settings import Settings
+from pinfast.categorizer._training_set import TrainingSet
 from pinfast.labels import Labels
-from pinfast.vectors import Vectors, to_float16
+from pinfast.vectors import Vectors
 
-# Weights are halved to float16 only where that saves space and their size suits its range.
-_HALVE_FROM = 100_000
-_FLOAT16_PEAKS = (1e-3, 6e4)
+# LAPACK's rounding depends on its threads, so it gets only one until that would cost real time.
+_SERIAL_LAPACK_ROWS = 5000
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """What is known of each training image."""
+class ChannelScores(NamedTuple):
+    """What a fusion rule takes: two arrays of shape (channels, n, C), the second optional."""
 
-    labels: Labels
-    folds: Array
-    groups: Array
+    scores: Array
+    confidences: Array | None
 
-    def for_class(self, index: int) -> "Rows":
-        columns = slice(index, index + 1)
-        labels = Labels(self.labels.classes[columns], self.labels.indicator[:, columns], True)
-        return Rows(labels, self.folds, self.groups)
+    @classmethod
+    def stack(cls, parts: list[tuple[Array, Array | None]]) -> "ChannelScores":
+        """From each channel's scores, and its confidences with one column or one per class."""
+        confidences = [np.broadcast_to(own, s.shape) for s, own in parts if own is not None]
+        return cls(np.array([s for s, _ in parts]), np.array(confidences) if confidences else None)
+
+    def take(self, rows: Array) -> "ChannelScores":
+        confidences = None if self.confidences is None else self.confidences[:, rows]
+        return ChannelScores(self.scores[:, rows], confidences)
 
 
 @saveable("categorizer.Channel", "classifiers", "confidences")
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """One classifier for all classes or, under a class-dependent map, one for each class."""
+    """What has been learned from one channel's vectors.
+
+    Attributes
+    ----------
+    classifiers : list
+        One for all classes or, under a map that depends on the class, one per class.
+    confidences : list
+        A density beside each classifier, or none.
+    """
 
     classifiers: list[Any]
     confidences: list[Any]
 
-    def scores(self, vectors: Array, threads: int) -> Array:
-        """n x C for vectors of n x columns x length."""
-        return np.hstack(
-            [
-                with_threads(classifier, threads).class_scores(vectors[:, column])
-                for column, classifier in enumerate(self._checked(self.classifiers, vectors))
-            ]
-        )
+    def score(self, vectors: Array, threads: int = 1) -> tuple[Array, Array | None]:
+        """Score some images.
 
-    def confidence(self, vectors: Array, threads: int) -> Array:
-        """n x columns."""
-        return np.column_stack(
-            [
-                with_threads(confidence, threads).score_samples(vectors[:, column])
-                for column, confidence in enumerate(self.confidences)
-            ]
-        )
+        Parameters
+        ----------
+        vectors : ndarray of shape (n, columns, length)
+        threads : int
 
-    @staticmethod
-    def _checked(parts: list[Any], vectors: Array) -> list[Any]:
-        if vectors.shape[1] != len(parts):
+        Returns
+        -------
+        scores : ndarray of shape (n, C)
+        confidences : ndarray of shape (n, columns), or None
+        """
+        if vectors.shape[1] != len(self.classifiers):
             raise ValueError(
-                f"the model was trained with {len(parts)} saliency maps an image, "
+                f"the model was trained with {len(self.classifiers)} saliency maps per image, "
                 f"not {vectors.shape[1]}"
             )
-        return parts
+        scores = [
+            with_threads(classifier, threads).class_scores(vectors[:, column])
+            for column, classifier in enumerate(self.classifiers)
+        ]
+        confidences = [
+            with_threads(confidence, threads).score_samples(vectors[:, column])
+            for column, confidence in enumerate(self.confidences)
+        ]
+        return np.hstack(scores), np.column_stack(confidences) if confidences else None
 
 
-def fit_channel(
-    columns: list[Vectors], rows: Rows, classifier: Any, confidence: Any, progress: Progress | None
-) -> tuple[Channel, Array, Array | None]:
-    """The channel, its out-of-fold scores (n x C) and its held-out confidences (n x columns)."""
-    n_classes = len(rows.labels.classes)
-    if len(columns) not in (1, n_classes):
-        raise ValueError(
-            f"a saliency map has {len(columns)} layers, but there are {n_classes} classes"
-        )
+def check_memory(features: Features, data: TrainingSet, settings: Settings) -> None:
+    """Raise MemoryError if the classifier could not be fitted to vectors of these lengths."""
+    classifier = new_classifier(settings.classifier, settings.class_weight, data.labels)
+    for source in features.sources.values():
+        classifier.check_memory(len(data), source.encoder_.length_)
+
+
+def train_channels(
+    vectors: TrainingVectors,
+    data: TrainingSet,
+    folds: Array,
+    settings: Settings,
+    progress: Progress | None,
+) -> tuple[list[Channel], ChannelScores]:
+    """The channels, and each image's scores under classifiers that did not see its fold."""
+    with blas_limit(1 if len(data) <= _SERIAL_LAPACK_ROWS else thread_count(settings.n_jobs)):
+        trained = [
+            _train_channel(columns, data, folds, settings, progress)
+            for columns in reported(vectors, "training classifiers", len(vectors), progress)
+        ]
+    return [channel for channel, _ in trained], ChannelScores.stack([own for _, own in trained])
+
+
+def _train_channel(
+    columns: list[Vectors],
+    data: TrainingSet,
+    folds: Array,
+    settings: Settings,
+    progress: Progress | None,
+) -> tuple[Channel, tuple[Array, Array | None]]:
     channel, scores, confidences = Channel([], []), [], []
-    for index, vectors in enumerate(columns):
-        own_rows = rows if len(columns) == 1 else rows.for_class(index)
-        model: Any = (
-            fresh(classifier)
-            if isinstance(classifier, Classifier)
-            else ForeignClassifier(classifier)
-        )
-        if len(columns) > 1 and isinstance(weights := getattr(model, "class_weight", None), dict):
-            (name,) = own_rows.labels.classes.tolist()
-            model.set_params(class_weight={name: weights.get(name, 1)})
-        model.fit(vectors, own_rows.labels, folds=rows.folds, progress=progress)
-        scores.append(vars(model).pop("out_of_fold_scores_"))
-        channel.classifiers.append(_compacted(model))
-        if confidence is not None:
-            fitted, held_out = _fit_confidence(confidence, vectors[:], rows)
+    for vectors, labels in zip(columns, _labels_by_column(data.labels, len(columns)), strict=True):
+        classifier = new_classifier(settings.classifier, settings.class_weight, labels)
+        scores.append(classifier.cross_fit(vectors, labels, folds, progress=progress))
+        channel.classifiers.append(classifier.compact())
+        if settings.confidence is not None:
+            fitted, held_out = cross_fit_confidence(
+                settings.confidence, vectors[:], folds, data.groups
+            )
             channel.confidences.append(fitted)
             confidences.append(held_out)
-    return channel, np.hstack(scores), np.column_stack(confidences) if confidences else None
+    return channel, (np.hstack(scores), np.column_stack(confidences) if confidences else None)
 
 
-def _compacted(classifier: Any) -> Any:
-    """A linear classifier as its weights alone."""
-    if getattr(classifier, "kernel", None) == "linear":
-        vars(classifier).pop("dual_coef_", None)
-        peak = max(classifier.coef_.max(), -classifier.coef_.min())
-        if classifier.coef_.size >= _HALVE_FROM and _FLOAT16_PEAKS[0] < peak < _FLOAT16_PEAKS[1]:
-            classifier.coef_ = to_float16(classifier.coef_)
-    return classifier
-
-
-def _fit_confidence(template: Any, X: Array, rows: Rows) -> tuple[Any, Array]:
-    if isinstance(template, DensityConfidence):
-        fitted = fresh(template).fit(X, groups=rows.groups)
-        return fitted, fitted.training_confidence_
-    held_out = np.empty(len(X))
-    for train, held in splits(rows.folds):
-        held_out[held] = fresh(template).fit(X[train]).score_samples(X[held])
-    return fresh(template).fit(X), held_out
+def _labels_by_column(labels: Labels, n_columns: int) -> list[Labels]:
+    """All the labels for a lone column of vectors; otherwise one class for each."""
+    if n_columns == 1:
+        return [labels]
+    if n_columns != len(labels.classes):
+        raise ValueError(
+            f"a saliency map has {n_columns} layers, but there are {len(labels.classes)} classes"
+        )
+    return [
+        Labels(labels.classes[[index]], labels.indicator[:, [index]], multilabel=True)
+        for index in range(n_columns)
+    ]

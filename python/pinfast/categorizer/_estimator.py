@@ -2,27 +2,42 @@
 
 import copy
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast import model_file
+from pinfast import model_file, presets
 from pinfast._utils.arrays import Array
-from pinfast._utils.estimators import forget_fit
+from pinfast._utils.estimators import decision_scores, forget_fit
 from pinfast._utils.progress import Progress, length_of, reported
 from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 from pinfast.categorizer._assessment import Assessment
-from pinfast.categorizer._predictor import Fused, Predictor
-from pinfast.categorizer._scoring import ErrorHandler
-from pinfast.categorizer._training import Trainer
-from pinfast.images import ImageLike, MapLike, PathLike, as_samples
+from pinfast.categorizer._cache import open_cache
+from pinfast.categorizer._channel import ChannelScores, check_memory, train_channels
+from pinfast.categorizer._encoding import encode_images
+from pinfast.categorizer._fusing import fuse_channels
+from pinfast.categorizer._parameters import changed_parts, nested_parameters
+from pinfast.categorizer._scorer import Scorer
+from pinfast.categorizer._second_stage import train_second_stage
+from pinfast.categorizer._settings import check_settings, resolve_settings
+from pinfast.categorizer._training_set import ErrorHandler, read_training_set, readable_rows
+from pinfast.categorizer._vocabulary import learn_maps, learn_vocabularies
+from pinfast.descriptors import remembering_tokens
+from pinfast.encoding import ImageEncoder
+from pinfast.folds import assign_folds
+from pinfast.fusion import ScoreCalibrator
+from pinfast.images import ImageLike, MapLike, PathLike, Sample, as_samples
 from pinfast.labels import ClassWeight, read_labels
-from pinfast.presets import preset
+from pinfast.metrics import mean_average_precision
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
 Images = Iterable[ImageLike]
@@ -46,12 +61,12 @@ Maps = Iterable[MapLike | None] | None
 class Categorizer(ClassifierMixin, BaseEstimator):
     """Categorises images, with one label or several each, and says how sure it is.
 
-    Parameters left at None are those of the "balanced" preset; see `from_preset` for the others.
-
     Parameters
     ----------
     sources : dict or list of ImageEncoder, optional
-        Each gives one vector an image, and gets a classifier of its own.
+        Each gives one vector per image, and gets a classifier of its own.
+    preset : str
+        One of `pinfast.presets.NAMES`. It supplies every parameter that is left at None.
     classifier : estimator, optional
         One of `pinfast.classifiers`, or any with ``decision_function`` or ``predict_proba``.
     fusion : rule of pinfast.fusion, optional
@@ -66,54 +81,86 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         and None stands for no map. By default, the maps that come with the images, if any.
     second_stage : classifiers.ExemplarStage, optional
         Looks again at doubtful images through the training images, whose vectors and paths the
-        model then keeps. It needs one label an image.
-    mirror : bool
+        model then keeps. It needs one label per image.
+    mirror : bool, optional
         Average each vector with that of the mirror image. It doubles the time, and helps unless
-        left and right matter.
+        left and right matter. Only the preset "accurate" does so by default.
     class_weight : "balanced" or dict, optional
-    n_folds : int
-        For the out-of-fold scores on which everything after the classifiers is fitted.
+        How much each class counts in training.
+    n_folds : int, optional
+        For the out-of-fold scores on which everything after the classifiers is fitted. The default
+        is 10, or 5 with the preset "pinview".
+    warm_start : bool
+        Let a second `fit` keep the vocabularies of the first. With a ``cache_dir``, it then
+        encodes only the images that are new or have changed.
     memory_limit : float
         Bytes. Training vectors that need more go to disk, and linear classifiers whose kernel
         matrix would need more stream the vectors instead.
     cache_dir : path, optional
         The folder for those vectors; by default the system's temporary folder. A given folder also
-        keeps a copy, so that fitting the same images under other labels does not encode them again.
+        keeps the vocabularies and each image's vectors for later fits.
     random_state : int or RandomState, optional
+        It reaches every part that has no seed of its own.
     n_jobs : int, optional
+        Threads; by default all that are allowed.
 
     Attributes
     ----------
-    classes_ : array of shape (C,)
+    classes_ : ndarray of shape (C,)
     multilabel_ : bool
+        Whether an image may have several labels.
+    sources_ : dict of str to ImageEncoder
+        The fitted sources.
     out_of_fold_ : Assessment
         Of the training images, each by classifiers that did not see it. It is not saved.
     features_, channels_, fusion_, second_stage_, calibrator_, conformal_
-        The fitted parts.
+        The fitted parts, in the order in which an image meets them.
     n_images_ : int
+        How many images it was trained on.
     n_calibration_images_ : int
         How many images `calibrate` was last given; 0 before that.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> def stripes(kind):
+    ...     wave = 0.3 * np.sin(np.arange(64) * rng.uniform(0.3, 0.6))
+    ...     return 0.5 + (wave if kind == "upright" else wave[:, None]) + rng.random((64, 64)) / 9
+    >>> y = ["upright", "level"] * 6
+    >>> model = Categorizer(preset="fast", random_state=0).fit([stripes(kind) for kind in y], y)
+    >>> model.predict([stripes("level")]).tolist()
+    ['level']
     """
+
+    # scikit-learn takes any argument but X and y for metadata, unless it is told otherwise.
+    __metadata_request__fit: ClassVar = dict.fromkeys(["images", "progress", "on_error"], UNUSED)
+    __metadata_request__predict: ClassVar = {"images": UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"images": UNUSED}
+    __metadata_request__decision_function: ClassVar = {"images": UNUSED}
+    __metadata_request__score: ClassVar = {"images": UNUSED}
 
     def __init__(
         self,
         sources: Any = None,
         *,
+        preset: str = presets.DEFAULT,
         classifier: Any = None,
         fusion: Any = None,
         confidence: Any = None,
         conformal: Any = None,
         saliency: Any = None,
         second_stage: Any = None,
-        mirror: bool = False,
+        mirror: bool | None = None,
         class_weight: ClassWeight = None,
-        n_folds: int = 10,
+        n_folds: int | None = None,
+        warm_start: bool = False,
         memory_limit: float = DEFAULT_MEMORY_LIMIT,
         cache_dir: str | os.PathLike[str] | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.sources = sources
+        self.preset = preset
         self.classifier = classifier
         self.fusion = fusion
         self.confidence = confidence
@@ -123,6 +170,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         self.mirror = mirror
         self.class_weight = class_weight
         self.n_folds = n_folds
+        self.warm_start = warm_start
         self.memory_limit = memory_limit
         self.cache_dir = cache_dir
         self.random_state = random_state
@@ -130,23 +178,20 @@ class Categorizer(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def from_preset(cls, name: str, **changes: Any) -> Self:
-        """A model with the parameters of one of `pinfast.presets.NAMES`, and any changes."""
-        return cls(**{**preset(name), **changes})
+        """Like ``Categorizer(preset=name)``, with the preset's parts spelled out as parameters.
 
-    def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn, where ``sources__orh__encoder__n_components`` reaches into a dict."""
-        sources = params.get("sources", self.sources)
-        nested = [key for key in params if key.startswith("sources__")]
-        if nested and not isinstance(sources, BaseEstimator):
-            for key in nested:
-                name, _, rest = key.removeprefix("sources__").partition("__")
-                if not (isinstance(sources, Mapping) and name in sources and rest):
-                    raise ValueError(
-                        f"{key} names no parameter of a source; sources must be a dict with "
-                        f"{name!r} in it, such as Categorizer.from_preset gives"
-                    )
-                sources[name].set_params(**{rest: params.pop(key)})
-        return super().set_params(**params)
+        Parameters
+        ----------
+        name : str
+            One of `pinfast.presets.NAMES`.
+        **changes
+            Any other parameters.
+
+        Returns
+        -------
+        Categorizer
+        """
+        return cls(**{"preset": name, **presets.preset(name), **changes})
 
     def fit(
         self,
@@ -155,33 +200,73 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         saliency_maps: Maps = None,
         groups: Any = None,
         progress: Progress | None = None,
+        on_error: ErrorHandler | None = None,
     ) -> Self:
-        """Train.
+        """Train. Every setting and every file is checked before the long work begins.
 
         Parameters
         ----------
-        images : iterable of paths, Pillow images, arrays or Samples
-        y : one label an image, or an indicator matrix
+        images : iterable of paths, bytes, Pillow images, arrays or Samples
+        y : one label per image, or an indicator matrix of shape (n, C)
             In an indicator 1 is positive, 0 or -1 negative and NaN ignored.
-        saliency_maps : one array or path an image, optional
+        saliency_maps : one array or path per image, optional
             The model then needs maps to predict, too.
-        groups : one hashable an image, optional
+        groups : one hashable per image, optional
             Images of one group, such as frames of one video, are always held out together.
         progress : callable, optional
             Called as ``progress(stage, done, total)``.
+        on_error : callable, optional
+            An image that cannot be read is passed to ``on_error(sample, error)`` and left out,
+            instead of ending the call.
+
+        Returns
+        -------
+        self
         """
-        samples = list(as_samples(images, saliency_maps))
-        with ExitStack() as cleanup:
-            trainer = Trainer(self.get_params(deep=False), samples, y, groups, progress, cleanup)
-            features = trainer.fit_features(maps_given=saliency_maps is not None)
-            channels, held_out = trainer.fit_channels(features)
-        fusion, second_stage, out_of_fold = trainer.fit_decisions(held_out)
+        data = read_training_set(list(as_samples(images, saliency_maps)), y, groups)
+        settings = resolve_settings(self.get_params(deep=False), data.samples)
+        check_settings(settings, data, maps_given=saliency_maps is not None)
+        features, n_jobs = settings.features, settings.n_jobs
+        data = data.take(readable_rows(data.samples, features, n_jobs, on_error, progress))
+        earlier = self.sources_ if self.warm_start and hasattr(self, "features_") else {}
+
+        with ExitStack() as held:
+            held.enter_context(remembering_tokens())
+            cache = held.enter_context(
+                open_cache(settings.cache_dir, features, self.random_state, data.samples, n_jobs)
+            )
+            features = learn_vocabularies(features, data.samples, earlier, cache, progress)
+            check_memory(features, data, settings)
+            folds = assign_folds(data.labels, settings.n_folds, data.groups, settings.seed)
+            own_features = learn_maps(features, data, folds, progress)
+            known = cache.vectors_under(features) if cache else None
+            vectors = held.enter_context(
+                encode_images(own_features, data.samples, known, settings, progress)
+            )
+            channels, held_out = train_channels(vectors, data, folds, settings, progress)
+            fusion, fused = fuse_channels(held_out, data, folds, settings)
+            second_stage, fused = train_second_stage(
+                settings.second_stage,
+                vectors,
+                fusion.source_weights(),
+                fused,
+                data,
+                folds,
+                thread_count(n_jobs),
+            )
+
+        scored = np.flatnonzero(np.isfinite(fused).all(axis=1))
+        fused, labels = fused[scored], data.labels.take(scored)
+        calibrator = ScoreCalibrator().fit(fused, labels)
+        conformal = settings.conformal.fit(calibrator.predict_proba(fused), labels)
+
         forget_fit(self)
+        self.classes_, self.multilabel_ = labels.classes, labels.multilabel
+        self.features_, self.channels_ = features, channels
         self.fusion_, self.second_stage_ = fusion, second_stage
-        self.features_, self.channels_, self.out_of_fold_ = features, channels, out_of_fold
-        self.calibrator_, self.conformal_ = out_of_fold.calibrator, out_of_fold.conformal
-        self.classes_, self.multilabel_ = trainer.labels.classes, trainer.labels.multilabel
-        self.n_images_, self.n_calibration_images_ = len(samples), 0
+        self.calibrator_, self.conformal_ = calibrator, conformal
+        self.out_of_fold_ = Assessment(data.rows[scored], fused, calibrator, conformal)
+        self.n_images_, self.n_calibration_images_ = len(data), 0
         return self
 
     def calibrate(
@@ -190,11 +275,20 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         """Base p-values and sets on images that training never saw, which makes them exact.
 
         After `fit` alone they rest on out-of-fold scores, which is close but carries no proof.
+
+        Parameters
+        ----------
+        images, y, saliency_maps, progress
+            As for `fit`.
+
+        Returns
+        -------
+        self
         """
         check_is_fitted(self)
         labels = read_labels(y, self.classes_)
         if labels.multilabel != self.multilabel_:
-            kind = "an indicator matrix" if self.multilabel_ else "one label an image"
+            kind = "an indicator matrix" if self.multilabel_ else "one label per image"
             raise ValueError(f"y must be {kind}, as it was in training")
         if length_of(images) not in (None, len(labels)):
             raise ValueError(f"there are {length_of(images)} images, but y has {len(labels)} rows")
@@ -210,69 +304,213 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         progress: Progress | None = None,
         on_error: ErrorHandler | None = None,
     ) -> Assessment:
-        """Labels, scores, probabilities, p-values and sets, for the price of one of them.
+        """Everything that the model says about some images, from one encoding of them.
 
-        With ``on_error``, an image that cannot be encoded is passed to ``on_error(sample, error)``
-        and left out, instead of ending the call.
+        Parameters
+        ----------
+        images, saliency_maps, progress, on_error
+            As for `fit`. The images may be lazy, and are read in constant memory.
+
+        Returns
+        -------
+        Assessment
+            Labels, scores, probabilities, p-values and sets.
         """
-        check_is_fitted(self)
-        if saliency_maps is not None and not self.features_.needs_supplied_maps:
-            raise ValueError("this model was not trained with saliency_maps, so it cannot use them")
         samples = reported(
-            as_samples(images, saliency_maps), "predicting", length_of(images), progress
+            self._samples(images, saliency_maps), "predicting", length_of(images), progress
         )
-        predictor = Predictor(self.features_, self.channels_, self.fusion_, self.second_stage_)
-        nothing = Fused(np.empty(0, int), np.empty((0, len(self.classes_))), np.empty(0, int))
-        parts = [nothing, *predictor.run(samples, self.n_jobs, on_error)]
-        rows, fused, exemplars = map(np.concatenate, zip(*parts, strict=True))
+        rows, fused, exemplars = self._scorer().score(samples, self.n_jobs, on_error)
         return Assessment(rows, fused, self.calibrator_, self.conformal_, exemplars)
 
     def predict(self, images: Images, saliency_maps: Maps = None) -> Array:
-        """Each image's best class or, after training on an indicator, an indicator of 0 and 1."""
+        """Name each image's best class.
+
+        Parameters
+        ----------
+        images, saliency_maps
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n,) or (n, C)
+            The classes or, with several labels per image, an indicator of 0 and 1.
+        """
         return self.assess(images, saliency_maps).labels
 
     def decision_function(self, images: Images, saliency_maps: Maps = None) -> Array:
-        """Scores, images x classes. As in scikit-learn, two exclusive classes give one column."""
-        scores = self.assess(images, saliency_maps).scores
-        return (
-            scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 and not self.multilabel_ else scores
-        )
+        """Score each image for each class.
+
+        Parameters
+        ----------
+        images, saliency_maps
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n, C) or (n,)
+            As in scikit-learn, two exclusive classes give one score: the second one's lead.
+        """
+        scores = decision_scores(self.assess(images, saliency_maps).scores, self.multilabel_)
+        return 2 * scores if scores.ndim == 1 else scores
 
     def predict_proba(self, images: Images, saliency_maps: Maps = None) -> Array:
-        """Calibrated probabilities, images x classes."""
+        """Give calibrated probabilities.
+
+        Parameters
+        ----------
+        images, saliency_maps
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n, C)
+        """
         return self.assess(images, saliency_maps).probabilities
 
     def p_values(self, images: Images, saliency_maps: Maps = None) -> Array:
-        """Conformal p-values, images x classes; a small one rules the label out."""
+        """Give conformal p-values. A small one rules the label out.
+
+        Parameters
+        ----------
+        images, saliency_maps
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n, C)
+        """
         return self.assess(images, saliency_maps).p_values
 
     def predict_set(self, images: Images, alpha: float = 0.1, saliency_maps: Maps = None) -> Array:
-        """Booleans, images x classes, that miss a true label with probability at most ``alpha``.
+        """Give each image a set of labels that misses a true one at a rate of at most ``alpha``.
 
-        An empty row says "none of these".
+        Parameters
+        ----------
+        images, saliency_maps
+            As for `fit`.
+        alpha : float
+
+        Returns
+        -------
+        bool ndarray of shape (n, C)
+            An empty row says "none of these".
         """
         return self.assess(images, saliency_maps).sets(alpha)
 
-    def score(self, images: Images, y: Any, saliency_maps: Maps = None) -> float:
-        """The accuracy or, after training on an indicator, the mean average precision."""
-        from pinfast.metrics import mean_average_precision
+    def channel_scores(self, images: Images, saliency_maps: Maps = None) -> ChannelScores:
+        """Score images by each channel alone, as the fusion rule sees them.
 
+        Parameters
+        ----------
+        images, saliency_maps
+            As for `fit`.
+
+        Returns
+        -------
+        scores : ndarray of shape (channels, n, C)
+            In the order of ``features_.channels``.
+        confidences : ndarray of the same shape, or None
+        """
+        samples = self._samples(images, saliency_maps)
+        return self._scorer().channel_scores(samples, self.n_jobs)
+
+    def score(
+        self,
+        images: Images,
+        y: Any,
+        saliency_maps: Maps = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """Measure the model on labelled images.
+
+        Parameters
+        ----------
+        images, y, saliency_maps
+            As for `fit`.
+        sample_weight : array-like of shape (n,), optional
+            How much each image counts in the accuracy.
+
+        Returns
+        -------
+        float
+            The accuracy or, with several labels per image, the mean average precision.
+        """
         check_is_fitted(self)
-        assessment = self.assess(images, saliency_maps)
+        if self.multilabel_ and sample_weight is not None:
+            raise ValueError("mean average precision takes no sample_weight")
+        result = self.assess(images, saliency_maps)
         if self.multilabel_:
-            return mean_average_precision(
-                read_labels(y, self.classes_).indicator, assessment.scores
-            )
+            return mean_average_precision(read_labels(y, self.classes_).indicator, result.scores)
         truth = read_labels(y)
-        if truth.indices is None or len(truth) != len(assessment):
-            raise ValueError(f"y must hold one label for each of the {len(assessment)} images")
-        pairs = zip(truth.classes[truth.indices].tolist(), assessment.labels.tolist(), strict=True)
-        return float(np.mean([true == predicted for true, predicted in pairs]))
+        if truth.indices is None or len(truth) != len(result):
+            raise ValueError(f"y must hold one label for each of the {len(result)} images")
+        pairs = zip(truth.classes[truth.indices].tolist(), result.labels.tolist(), strict=True)
+        right = [true == predicted for true, predicted in pairs]
+        return float(accuracy_score(right, np.ones(len(right)), sample_weight=sample_weight))
 
     def save(self, path: PathLike) -> dict[str, object]:
-        """Write one file for `pinfast.load`, and return any parts that it cannot hold."""
+        """Write the model to one file, for `pinfast.load`.
+
+        Parameters
+        ----------
+        path : path
+
+        Returns
+        -------
+        dict
+            Any parts that a file cannot hold, as for `pinfast.save`.
+        """
         check_is_fitted(self)
         return model_file.save(self, path)
+
+    @property
+    def sources_(self) -> dict[str, ImageEncoder]:
+        """The fitted sources, by name."""
+        return self.features_.sources
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """List the parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        deep : bool
+            Include those of the parts, such as ``sources__orh__encoder__n_components``, even where
+            the preset supplies the part.
+
+        Returns
+        -------
+        dict
+        """
+        params = super().get_params(deep=False)
+        if not deep:
+            return params
+        return params | nested_parameters(params)
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **params
+            Any of the names that `get_params` lists. A part that the preset supplies becomes a
+            parameter of the model when one of its own is changed.
+
+        Returns
+        -------
+        self
+        """
+        super().set_params(**{key: value for key, value in params.items() if "__" not in key})
+        nested = {key: value for key, value in params.items() if "__" in key}
+        return super().set_params(**changed_parts(self.get_params(deep=False), nested))
+
+    def _samples(self, images: Images, saliency_maps: Maps) -> Iterable[Sample]:
+        check_is_fitted(self)
+        if saliency_maps is not None and not self.features_.needs_supplied_maps:
+            raise ValueError("this model was not trained with saliency_maps, so it cannot use them")
+        return as_samples(images, saliency_maps)
+
+    def _scorer(self) -> Scorer:
+        return Scorer(self.features_, self.channels_, self.fusion_, self.second_stage_)
 
     def _check_state(self) -> None:
         if not hasattr(self, "classes_"):

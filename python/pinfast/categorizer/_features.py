@@ -1,63 +1,32 @@
 """From an image to the vectors of every channel."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
-from pinfast.descriptors import Patches, decoded
-from pinfast.encoding import Codes, ImageEncoder, weigh
-from pinfast.images import Picture, Sample
+from pinfast.descriptors import decoded
+from pinfast.encoding import ImageEncoder, View, mirror_image
+from pinfast.images import ImageLike
 from pinfast.saliency import LearnedSaliency, Supplied
-
-
-def read_sources(sources: Any) -> dict[str, ImageEncoder]:
-    """Sources by name, from a dict, a list or a lone `ImageEncoder`."""
-    if isinstance(sources, ImageEncoder):
-        sources = [sources]
-    if isinstance(sources, Sequence):
-        sources = {f"source {index}": source for index, source in enumerate(sources)}
-    if not (
-        isinstance(sources, Mapping)
-        and sources
-        and all(isinstance(source, ImageEncoder) for source in sources.values())
-    ):
-        raise ValueError(f"sources must be a dict or a list of ImageEncoders, not {sources!r}")
-    if any(isinstance(source.saliency, LearnedSaliency) for source in sources.values()):
-        raise ValueError("give a learned map to Categorizer(saliency=...), not to one source")
-    return dict(sources)
-
-
-class Survey(NamedTuple):
-    """One decoded image, the codes that have been made of it, and its maps."""
-
-    sample: Sample
-    codes: dict[ImageEncoder, Codes]
-    maps: list[Any]
-
-    def maps_of(self, source: ImageEncoder) -> list[Any]:
-        return [source.saliency if saliency is None else saliency for saliency in self.maps]
-
-    def weights(self, maps: list[Any], boxes: Array) -> list[Array]:
-        """For each of the maps, weights of T x columns."""
-        parts = [
-            np.ones(len(boxes), np.float32) if item is None else weigh(item, self.sample, boxes)
-            for item in maps
-        ]
-        return [part[:, None] if part.ndim == 1 else part for part in parts]
 
 
 @saveable("categorizer.Features", "sources", "maps", "mirror")
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Fitted sources, and the maps that weight them. Each pair of the two is a channel.
+    """Sources, and the saliency maps that weight them. Each pair of the two is a channel.
 
-    A map of None stands for whatever weights the source has itself.
+    Attributes
+    ----------
+    sources : dict of str to ImageEncoder
+    maps : list
+        None stands for whatever weights the source has itself.
+    mirror : bool
+        Whether each vector is averaged with that of the mirror image.
     """
 
     sources: dict[str, ImageEncoder]
@@ -84,59 +53,52 @@ class Features:
         """Those of the maps that are learned in training."""
         return [saliency for saliency in self.maps if isinstance(saliency, LearnedSaliency)]
 
-    def survey(self, sample: Sample, threads: int) -> Survey:
-        """Decode the image, and draw the learned maps from codes that pooling then reuses."""
-        read = [source for saliency in self.learned_maps for source in saliency.sources_]
-        sample = decoded(sample, [source.extractor_ for source in [*self.sources.values(), *read]])
+    def encode(self, image: ImageLike, threads: int = 1) -> list[Array]:
+        """Encode one image.
+
+        Parameters
+        ----------
+        image : path, bytes, Pillow image, array or Sample
+        threads : int
+
+        Returns
+        -------
+        list of float32 ndarray
+            One array of shape (columns, length) per channel. There is one column, or one per class
+            if the channel's map depends on the class.
+        """
+        vectors: list[Array] = []
+        for views in self.views(image, threads):
+            sides = zip(*(view.vectors(threads) for view in views), strict=True)
+            vectors += [np.mean(side, axis=0) if self.mirror else side[0] for side in sides]
+        return vectors
+
+    def views(self, image: ImageLike, threads: int = 1) -> Iterator[list[View]]:
+        """Decode an image once, draw its learned maps, and describe it for each source in turn.
+
+        Parameters
+        ----------
+        image : path, bytes, Pillow image, array or Sample
+        threads : int
+
+        Yields
+        ------
+        list of View
+            The source's view of the image and, with ``mirror``, of its mirror image.
+        """
+        read_by_maps = [source for item in self.learned_maps for source in item.sources_]
+        readers = [*self.sources.values(), *read_by_maps]
+        sample = decoded(image, [source.extractor_ for source in readers])
+        # A learned map is drawn from codes, which pooling then reuses.
         codes = {
             source: source.encoder_.assign(source.patches(sample, threads), threads)
-            for source in dict.fromkeys(read)
+            for source in dict.fromkeys(read_by_maps)
         }
-        maps = [
-            saliency.drawn(sample, codes) if isinstance(saliency, LearnedSaliency) else saliency
-            for saliency in self.maps
-        ]
-        return Survey(sample, codes, maps)
-
-    def encode(self, sample: Sample, threads: int) -> list[Array]:
-        """For each channel, columns x length: one column, or one a class."""
-        survey = self.survey(sample, threads)
-        vectors = list(self._encode_view(survey, False, threads))
-        if not self.mirror:
-            return vectors
-        mirrored = self._encode_view(survey, True, threads)
-        return [(one + other) / 2 for one, other in zip(vectors, mirrored, strict=True)]
-
-    def _encode_view(self, survey: Survey, mirrored: bool, threads: int) -> Iterator[Array]:
-        view = _mirror_image(survey.sample) if mirrored else survey.sample
+        drawn = {id(item): item.drawn(sample, codes) for item in self.learned_maps}
+        maps = [drawn.get(id(item), item) for item in self.maps]
+        mirrored = mirror_image(sample) if self.mirror else None
         for source in self.sources.values():
-            encoder, codes = source.encoder_, None if mirrored else survey.codes.get(source)
-            patches = source.patches(view, threads) if codes is None else codes.patches
-            pool = (
-                partial(encoder.encode, patches) if codes is None else partial(encoder.pool, codes)
-            )
-            maps = survey.maps_of(source)
-            if all(saliency is None for saliency in maps):
-                yield from [pool(None, threads)[None]] * len(self.maps)
-                continue
-            # Precomputed descriptors stay where they are, whichever way the pixels face.
-            moved = mirrored and getattr(source.extractor_, "max_pixels", None) != 0
-            columns = survey.weights(maps, _mirror_boxes(patches) if moved else patches.boxes)
-            ends = np.cumsum([part.shape[1] for part in columns[:-1]], dtype=int)
-            yield from np.split(pool(np.hstack(columns), threads), ends)
-
-
-def _mirror_image(sample: Sample) -> Sample:
-    picture = sample.image
-    if not isinstance(picture, Picture):  # no source reads pixels
-        return sample
-    return replace(
-        sample, image=replace(picture, pixels=np.ascontiguousarray(picture.pixels[:, ::-1]))
-    )
-
-
-def _mirror_boxes(patches: Patches) -> Array:
-    """Where the mirror image's patches lie in the original, whose map then serves both."""
-    boxes = patches.boxes.copy()
-    boxes[:, [0, 2]] = patches.shape[1] - boxes[:, [2, 0]]
-    return boxes
+            views = [source.view(sample, maps, threads, codes=codes.get(source))]
+            if mirrored is not None:
+                views.append(source.view(sample, maps, threads, mirrored=mirrored))
+            yield views

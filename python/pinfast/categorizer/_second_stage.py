@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
+from pinfast.categorizer._training_set import TrainingSet
 from pinfast.classifiers import ExemplarStage, Refinement
+from pinfast.images import image_path
 from pinfast.labels import Labels
 from pinfast.vectors import Vectors, apply_weights
+
+_BYTES_PER_PAIR = 32  # of images: the kernels, and the stage's own matrices
 
 
 @saveable("categorizer.Exemplars", "rows", "scales")
@@ -25,7 +30,7 @@ class Exemplars:
         return apply_weights(units, self.rows, threads) * self.scales
 
 
-def exemplars_of(vectors: Vectors, threads: int) -> tuple[Exemplars, Array]:
+def _exemplars_of(vectors: Vectors, threads: int) -> tuple[Exemplars, Array]:
     """The exemplars, and their cosines with each other."""
     gram = vectors.gram(threads)
     scales = _inverse(np.sqrt(gram.diagonal()))
@@ -61,27 +66,51 @@ class SecondStage:
         return self.stage.refine(scores, kernel)
 
 
-def fit_second_stage(
-    stage: ExemplarStage,
-    kernels: dict[int, tuple[Exemplars, Array]],
+def check_second_stage(stage: ExemplarStage, labels: Labels, memory_limit: float) -> None:
+    """Raise if the stage could not be fitted to these labels."""
+    stage.check_parameters()
+    if labels.multilabel:
+        raise ValueError("second_stage needs one label per image, but y is an indicator")
+    if (needed := _BYTES_PER_PAIR * len(labels) ** 2) > memory_limit:
+        raise MemoryError(
+            f"second_stage needs {needed / 1e9:,.3g} GB for {len(labels):,} images; "
+            "raise memory_limit, or do without it"
+        )
+
+
+def train_second_stage(
+    stage: ExemplarStage | None,
+    vectors: list[list[Vectors]],
     weights: Array,
-    labels: Labels,
-    scores: Array,
+    fused: Array,
+    data: TrainingSet,
     folds: Array,
-    names: list[str],
-) -> SecondStage:
-    """``weights`` says how much each channel counts in the out-of-fold ``scores``."""
-    if not kernels:
+    threads: int,
+) -> tuple[SecondStage | None, Array]:
+    """The fitted stage, if one is wanted, and the out-of-fold scores after it.
+
+    ``weights`` says how much each channel counts in the first stage's ``fused`` scores.
+    """
+    if stage is None:
+        return None, fused
+    usable = [channel for channel, columns in enumerate(vectors) if len(columns) == 1]
+    if not usable:
         raise ValueError("second_stage needs a saliency map that does not depend on the class")
-    used = [channel for channel in kernels if weights[channel] > 0]
+    used = [channel for channel in usable if weights[channel] > 0]
     shares = {channel: float(weights[channel] / weights[used].sum()) for channel in used}
-    shares = shares or dict.fromkeys(kernels, 1 / len(kernels))
-    stage.fit(
-        sum(share * kernels[channel][1] for channel, share in shares.items()), labels, scores, folds
-    )
+    shares = shares or dict.fromkeys(usable, 1 / len(usable))
+    exemplars, kernel = {}, np.zeros((len(data), len(data)), np.float32)
+    for channel, share in shares.items():
+        exemplars[channel], cosines = _exemplars_of(vectors[channel][0], threads)
+        kernel += share * cosines
+    refined = stage.cross_fit(kernel, data.labels, fused, folds)
     if not stage.active_:
-        return SecondStage(stage, {}, {}, [])
-    return SecondStage(stage, {channel: kernels[channel][0] for channel in shares}, shares, names)
+        return SecondStage(stage, {}, {}, []), refined
+    names = [
+        str(Path(sample.name).absolute()) if image_path(sample) else sample.name
+        for sample in data.samples
+    ]
+    return SecondStage(stage, exemplars, shares, names), refined
 
 
 def _inverse(lengths: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pinfast._utils.progress import reported
+from pinfast._utils.progress import Progress, reported
 from pinfast._utils.tables import Value, csv_cell
 from pinfast.cli._console import progress_display, tell
 from pinfast.cli._inputs import check_output, files_of, with_maps
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from pinfast._utils.arrays import Array
     from pinfast.categorizer import Features
     from pinfast.images import Sample
+    from pinfast.vectors import ResumableFile
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -59,8 +60,8 @@ def encode(
     OUT.index.csv names the image in each row. After an interruption, the same command goes on
     where it stopped.
     """
-    from pinfast import cluster, presets
-    from pinfast.vector_file import OtherJobError, VectorFile, working_files
+    from pinfast import cluster, model_file, presets
+    from pinfast.vectors import working_files
 
     output = output if output.suffix.lower() == ".npy" else Path(f"{output}.npy")
     index = output.with_suffix(".index.csv")
@@ -69,44 +70,33 @@ def encode(
     samples, labels, split = _read(inputs, split)
     features = None if learns else load_features(source)
     samples = with_maps(samples, maps, features.needs_supplied_maps if features else bool(maps))
-    for path in (output, index, *working_files(output), *([source] if learns else [])):
+    # Until the array is complete, its companions are drafts, so that a finished set stays whole.
+    drafts = {path: path.with_name(f"{path.name}.part") for path in [index, *[source] * learns]}
+    for path in (output, *working_files(output), *drafts, *drafts.values()):
         check_output(path, *inputs, maps, None if learns else source, samples=samples)
 
     skipped = Skipped(len(samples))
     with cluster.using(scheduler), progress_display() as progress:
         if features is None:
-            if restart or not all(path.exists() for path in (source, *working_files(output))):
-                learn_vocabulary(model, samples, source, seed, jobs, progress)
-            features = load_features(source)
+            begun = not restart and all(map(Path.exists, (drafts[source], *working_files(output))))
+            features = (
+                load_features(drafts[source])
+                if begun
+                else learn_vocabulary(model, samples, seed, jobs, progress)
+            )
         job = {
-            "model": _file_digest(source),
             "preset or seed": f"{model} {seed}" if learns else "",
             "list of images": _list_digest(samples),
+            "model": str(model_file.fingerprint(features, ignore=["n_jobs"])),
             "set of maps": str(maps and maps.resolve()),
         }
-        try:
-            vectors = VectorFile(
-                output, job, "float16" if half else "float32", len(samples), restart
-            )
-        except OtherJobError as error:
-            raise ValueError(f"{error}; choose another output, or add --restart") from error
-        with vectors:
-            if resumed := vectors.done:
-                tell("resuming", f"{resumed:,} of {len(samples):,} images were done already")
-            for position, reason in vectors.skipped.items():
-                skipped.add(samples[position], reason)
-            rest = samples[resumed:]
-            results = cluster.map_samples(partial(_vector, features), rest, jobs)
-            results = reported(results, "encoding", len(rest), progress)
-            for sample, result in zip(rest, results, strict=True):
-                if isinstance(result, ValueError):
-                    vectors.skip(str(result))
-                    skipped.add(sample, result)
-                else:
-                    vectors.append(result)
+        with _open_array(output, job, half, samples, restart, jobs) as vectors:
+            if learns:
+                model_file.save(features, drafts[source])
+            _encode_the_rest(features, samples, vectors, skipped, jobs, progress)
             kept = [position for position in range(len(samples)) if position not in vectors.skipped]
-            _write_index(index, samples, labels, kept)
-            vectors.finish()
+            _write_index(drafts[index], samples, labels, kept)
+            vectors.finish({draft: path for path, draft in drafts.items()})
 
     summary = {
         "vectors": str(output),
@@ -140,19 +130,68 @@ def _read(inputs: list[Path], split: str | None) -> tuple[list[Sample], list[Val
     return dataset.samples, labels, dataset.split
 
 
-def _vector(features: Features, position: int, sample: Sample, threads: int) -> Array | ValueError:
-    """The vectors of all the channels, end to end."""
+def _open_array(
+    path: Path,
+    job: dict[str, str],
+    half: bool,
+    samples: list[Sample],
+    restart: bool,
+    jobs: int | None,
+) -> ResumableFile:
+    from pinfast._utils.threads import map_in_order
+    from pinfast.categorizer import sample_digest
+    from pinfast.vectors import OtherJobError, ResumableFile
+
+    digests = map_in_order(lambda sample, _: sample_digest(sample), samples, jobs)
+    try:
+        vectors = ResumableFile(
+            path, job, "float16" if half else "float32", len(samples), digests, restart
+        )
+    except OtherJobError as error:
+        raise ValueError(f"{error}; choose another output, or add --restart") from error
+    if vectors.found_a_change:
+        tell("resuming", f"{samples[vectors.done].name} has changed, so the work goes on from it")
+    if vectors.done:
+        tell("resuming", f"{vectors.done:,} of {len(samples):,} images were done already")
+    return vectors
+
+
+def _encode_the_rest(
+    features: Features,
+    samples: list[Sample],
+    vectors: ResumableFile,
+    skipped: Skipped,
+    jobs: int | None,
+    progress: Progress,
+) -> None:
+    from pinfast import cluster
+
+    for position, reason in vectors.skipped.items():
+        skipped.add(samples[position], reason)
+    rest = samples[vectors.done :]
+    results = cluster.map_samples(partial(_vector, features), rest, jobs)
+    results = reported(results, "encoding", len(rest), progress)
+    for sample, (digest, result) in zip(rest, results, strict=True):
+        if isinstance(result, ValueError):
+            vectors.skip(digest, str(result))
+            skipped.add(sample, result)
+        else:
+            vectors.append(digest, result)
+
+
+def _vector(
+    features: Features, position: int, sample: Sample, threads: int
+) -> tuple[str, Array | ValueError]:
+    """The sample's digest, and the vectors of all the channels, end to end."""
     import numpy as np
 
+    from pinfast.categorizer import sample_digest
+
+    digest = sample_digest(sample)
     try:
-        return np.concatenate(features.encode(sample, threads), axis=None)
+        return digest, np.concatenate(features.encode(sample, threads), axis=None)
     except ValueError as error:
-        return error
-
-
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return digest, error
 
 
 def _list_digest(samples: list[Sample]) -> str:

@@ -5,9 +5,7 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -32,8 +30,9 @@ def seen_in_training(model: Categorizer, samples: Sequence[Sample]) -> list[bool
 
 def _digest(sample: Sample) -> int | None:
     """None for a file that cannot be read, which its decoder then reports."""
+    from pinfast.images import content_digest
+
     try:
-        with Path(sample.name).open("rb") as file:
-            return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8])
+        return int.from_bytes(content_digest(sample)[:8])
     except OSError:
         return None

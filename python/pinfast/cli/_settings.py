@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -62,15 +63,17 @@ def descriptor_settings(samples: Sequence[Sample]) -> dict[str, Any]:
         return {}
     if len(arrays) < len(samples):
         raise ValueError(f"give either images or .npy files such as {arrays[0].name}, not both")
-    shapes = [(len(patches), patches.width) for patches in map(Precomputed().stream, arrays)]
-    for sample, (_, width) in zip(arrays, shapes, strict=True):
-        if width != shapes[0][1]:
-            raise ValueError(
-                f"{sample.name} has {width} columns, but {arrays[0].name} has {shapes[0][1]}"
-            )
+    shapes: list[tuple[str, int, int]] = []
+    for sample in arrays:
+        with suppress(ValueError):  # training lists the files that cannot be read
+            patches = Precomputed().stream(sample)
+            shapes.append((sample.name, len(patches), patches.width))
+    for name, _, width in shapes:
+        if width != shapes[0][2]:
+            raise ValueError(f"{name} has {width} columns, but {shapes[0][0]} has {shapes[0][2]}")
     sources = {"mean": ImageEncoder(Precomputed(), MeanEncoder())}
-    if any(rows > 1 for rows, _ in shapes):
-        enough_for = sum(rows for rows, _ in shapes) // _DESCRIPTORS_PER_COMPONENT
+    if any(rows > 1 for _, rows, _ in shapes):
+        enough_for = sum(rows for _, rows, _ in shapes) // _DESCRIPTORS_PER_COMPONENT
         components = max(1, min(_MOST_COMPONENTS, enough_for))
         sources["fisher"] = ImageEncoder(Precomputed(), FisherEncoder(components))
     return {"sources": sources, "saliency": None, "mirror": False}

@@ -11,11 +11,12 @@ from pinfast.encoding._codes import Codes
 from pinfast.encoding._encoder import Encoder
 from pinfast.encoding._fisher import FisherEncoder, fisher_vector
 from pinfast.encoding._gmm import DiagonalGMM
-from pinfast.encoding._image_encoder import ImageEncoder, weigh
+from pinfast.encoding._image_encoder import ImageEncoder
 from pinfast.encoding._kmeans import TooFewPointsError
 from pinfast.encoding._llc import LLCEncoder
 from pinfast.encoding._mean import MeanEncoder
 from pinfast.encoding._sparse_coding import SparseCodingEncoder
+from pinfast.encoding._view import View, mirror_image, weigh
 from pinfast.encoding._vlad import VLADEncoder
 
 __all__ = [
@@ -31,6 +32,8 @@ __all__ = [
     "SparseCodingEncoder",
     "TooFewPointsError",
     "VLADEncoder",
+    "View",
     "fisher_vector",
+    "mirror_image",
     "weigh",
 ]

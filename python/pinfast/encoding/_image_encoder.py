@@ -1,6 +1,6 @@
 """From images to vectors: an extractor and an encoder, fused."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,15 +14,12 @@ from pinfast._utils.progress import Progress, length_of, reported
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import map_in_order
 from pinfast.descriptors import ORH, Extractor, Patches, decoded, describe
+from pinfast.encoding._codes import Codes
 from pinfast.encoding._encoder import Encoder, stack
 from pinfast.encoding._fisher import FisherEncoder
 from pinfast.encoding._sampling import sample_items
+from pinfast.encoding._view import View
 from pinfast.images import ImageLike, Sample, as_samples
-
-
-def weigh(saliency: Any, sample: Sample, boxes: Array) -> Array:
-    """Patch weights from a map of `pinfast.saliency`, or from a function of these arguments."""
-    return np.asarray(getattr(saliency, "weights", saliency)(sample, boxes))
 
 
 @saveable("encoding.ImageEncoder", "extractor_", "encoder_")
@@ -111,10 +108,40 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
 
     def encode(self, image: ImageLike, threads: int = 1) -> Array:
         """One image's vector."""
-        sample = decoded(image, [self.extractor_])
-        patches = self.patches(sample, threads)
-        weights = None if self.saliency is None else weigh(self.saliency, sample, patches.boxes)
-        return self.encoder_.encode(patches, weights, threads)
+        [vectors] = self.view(decoded(image, [self.extractor_]), [None], threads).vectors(threads)
+        return vectors[0] if len(vectors) == 1 else vectors
+
+    def view(
+        self,
+        sample: Sample,
+        maps: Sequence[Any],
+        threads: int = 1,
+        *,
+        codes: Codes | None = None,
+        mirrored: Sample | None = None,
+    ) -> View:
+        """Describe a decoded image, ready to be pooled under some saliency maps.
+
+        Parameters
+        ----------
+        sample : Sample
+        maps : sequence
+            None stands for this encoder's own ``saliency``.
+        threads : int
+        codes : Codes, optional
+            The image's codes, if they have been assigned already.
+        mirrored : Sample, optional
+            The image's mirror image, to describe in its place.
+
+        Returns
+        -------
+        View
+        """
+        patches = self.patches(mirrored or sample, threads) if codes is None else codes.patches
+        # Precomputed descriptors stay where they are, whichever way the pixels face.
+        moved = mirrored is not None and getattr(self.extractor_, "max_pixels", None) != 0
+        own = [self.saliency if item is None else item for item in maps]
+        return View(self.encoder_, sample, patches, own, codes, moved)
 
     def patches(self, sample: Sample, threads: int = 1) -> Patches:
         """One image's patches, before encoding."""

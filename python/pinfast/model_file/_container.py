@@ -4,7 +4,7 @@ import json
 import os
 import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,8 +59,18 @@ class ModelInfo:
     tensors: dict[str, tuple[int, ...]]
 
 
-def save(estimator: object, path: str | os.PathLike[str]) -> dict[str, object]:
+def save(
+    estimator: object, path: str | os.PathLike[str], *, sync: bool = True
+) -> dict[str, object]:
     """Write an estimator to ``path``. An older file stays whole until the new one is complete.
+
+    Parameters
+    ----------
+    estimator : any of pinfast's estimators
+    path : path
+    sync : bool
+        Wait until the file is on the disk. Without this, a power cut may leave a damaged file,
+        which `load` then refuses.
 
     Returns
     -------
@@ -81,7 +91,7 @@ def save(estimator: object, path: str | os.PathLike[str]) -> dict[str, object]:
     _check_size(2 * len(text) + sum(tensor.nbytes for tensor in stored.tensors.values()))
     checksums = np.array([_text_checksum(text), _tensor_checksum(stored.tensors)], np.uint64)
     try:
-        with _replacing(Path(path).resolve()) as draft:
+        with _replacing(Path(path).resolve(), sync) as draft:
             save_file({**stored.tensors, _CHECKSUMS: checksums}, draft, {_METADATA: text})
     except SafetensorError as error:
         raise OSError(f"cannot write {path}: {error}") from error
@@ -90,9 +100,21 @@ def save(estimator: object, path: str | os.PathLike[str]) -> dict[str, object]:
     return stored.parts
 
 
-def fingerprint(estimator: object) -> str | None:
-    """A digest of all that `save` would store, or None if there are parts that it cannot."""
-    stored = Writer(estimator)
+def fingerprint(estimator: object, ignore: Collection[str] = ()) -> str | None:
+    """A digest of all that `save` would store.
+
+    Parameters
+    ----------
+    estimator : any of pinfast's estimators
+    ignore : collection of str
+        Fields to leave out wherever they occur, such as ``"n_jobs"``.
+
+    Returns
+    -------
+    str or None
+        None if there are parts that a file cannot hold.
+    """
+    stored = Writer(estimator, ignore)
     if stored.parts:
         return None
     return f"{_text_checksum(json.dumps(stored.entries)):x}-{_tensor_checksum(stored.tensors):x}"
@@ -107,6 +129,10 @@ def load(path: str | os.PathLike[str], parts: Mapping[str, object] | None = None
     parts : dict, optional
         By slot name, the objects that the file could not hold.
 
+    Returns
+    -------
+    estimator
+
     Raises
     ------
     ModelFileError
@@ -120,7 +146,16 @@ def load(path: str | os.PathLike[str], parts: Mapping[str, object] | None = None
 
 
 def describe(path: str | os.PathLike[str]) -> ModelInfo:
-    """What a model file holds, without reading or checking its tensors."""
+    """What a model file holds, without reading or checking its tensors.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    ModelInfo
+    """
     with _opened(path) as (file, document):
         return ModelInfo(
             format_version=document["format"],
@@ -134,8 +169,8 @@ def describe(path: str | os.PathLike[str]) -> ModelInfo:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A draft beside ``path`` that takes its place once it is safely on the disk."""
+def _replacing(path: Path, sync: bool) -> Iterator[Path]:
+    """A draft beside ``path`` that takes its place once it is complete."""
     if path.exists() and not path.is_file():
         raise OSError(None, "A model can replace only an ordinary file")
     draft = path.with_name(f".pinfast-{secrets.token_hex(8)}.part")
@@ -143,8 +178,9 @@ def _replacing(path: Path) -> Iterator[Path]:
     try:
         mode = (path if path.exists() else draft).stat().st_mode
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        if sync:
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
         draft.chmod(mode)  # safetensors leaves its files private
         draft.replace(path)
     finally:

@@ -49,3 +49,8 @@ def _drop_empty_cache(fields: Fields) -> None:
 
 
 # Format 1: categorizer
+
+
+@_step(1, "categorizer.Categorizer")
+def _add_categorizer_fields(fields: Fields) -> None:
+    fields |= {"preset": "balanced", "warm_start": False}

@@ -9,7 +9,7 @@ import datetime
 import importlib
 import math
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -37,9 +37,10 @@ _BIT_GENERATORS = {"MT19937": np.random.MT19937, "PCG64": np.random.PCG64}
 class Writer:
     """Takes an object apart. Each ``where`` is the way to a value, and names its tensor or slot."""
 
-    def __init__(self, model: object) -> None:
+    def __init__(self, model: object, ignore: Collection[str] = ()) -> None:
         if type(model) not in STORED_NAMES:
             raise TypeError(f"only pinfast's own classes can be saved, not {type(model).__name__}")
+        self._ignore = ignore
         self.entries: list[Any] = []
         self.tensors: dict[str, Array] = {}
         self.parts: dict[str, object] = {}
@@ -83,7 +84,7 @@ class Writer:
             fields = {
                 field: present[attribute]
                 for field, attribute in stored_fields(kind).items()
-                if attribute in present
+                if attribute in present and field not in self._ignore
             }
             return {"object": [STORED_NAMES[kind], self._value(fields, where)]}
         if kind in (np.ndarray, np.memmap):

@@ -1,0 +1,118 @@
+"""Learning how to encode: each source's vocabulary, and any learned saliency maps."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import joblib
+from sklearn.base import clone
+
+from pinfast._utils.arrays import Array
+from pinfast._utils.progress import Progress
+from pinfast.categorizer._cache import Cache
+from pinfast.categorizer._features import Features
+from pinfast.categorizer._settings import resolve_settings
+from pinfast.categorizer._training_set import TrainingSet, readable_rows
+from pinfast.descriptors import remembering_tokens
+from pinfast.encoding import FisherEncoder, ImageEncoder, TooFewPointsError
+from pinfast.images import Sample
+
+# A vocabulary that has to shrink keeps this many distinct descriptors for each component.
+_POINTS_PER_COMPONENT = 10
+
+
+def learn_features(
+    params: Mapping[str, Any], samples: Sequence[Sample], progress: Progress | None = None
+) -> Features:
+    """Learn how to encode images, which needs no labels.
+
+    Parameters
+    ----------
+    params : dict
+        The parameters of a `Categorizer` without learned maps.
+    samples : sequence of Sample
+        Any that cannot be read are passed over.
+    progress : callable, optional
+
+    Returns
+    -------
+    Features
+    """
+    settings = resolve_settings(params, samples)
+    rows = readable_rows(samples, settings.features, settings.n_jobs, lambda *_: None, progress)
+    with remembering_tokens():
+        return learn_vocabularies(settings.features, [samples[i] for i in rows], {}, None, progress)
+
+
+def learn_vocabularies(
+    features: Features,
+    samples: Sequence[Sample],
+    earlier: Mapping[str, ImageEncoder],
+    cache: Cache | None,
+    progress: Progress | None,
+) -> Features:
+    """The features with fitted sources.
+
+    A source is not learned again if ``earlier`` has one of its name and settings, or if the cache
+    has the vocabularies.
+    """
+    kept = {
+        name: earlier[name]
+        for name, source in features.sources.items()
+        if name in earlier and _recipe(earlier[name]) == _recipe(source)
+    }
+    cache = None if kept else cache
+    if cache is not None and (cached := cache.read_sources()) is not None:
+        return replace(features, sources=cached)
+    sources = {
+        name: kept.get(name) or _fitted_source(name, source, samples, progress)
+        for name, source in features.sources.items()
+    }
+    if cache is not None:
+        cache.write_sources(sources)
+    return replace(features, sources=sources)
+
+
+def learn_maps(
+    features: Features, data: TrainingSet, folds: Array, progress: Progress | None
+) -> list[Features]:
+    """Fit the learned maps. Each training image gets features whose maps never saw its fold."""
+    held_out = {
+        id(item): item.cross_fit(
+            item.teacher(data.samples, data.labels), features.sources.values(), folds, progress
+        )
+        for item in features.learned_maps
+    }
+    by_map = [held_out.get(id(item)) or [item] * len(data) for item in features.maps]
+    return [replace(features, maps=list(maps)) for maps in zip(*by_map, strict=True)]
+
+
+def _fitted_source(
+    name: str, source: ImageEncoder, samples: Sequence[Sample], progress: Progress | None
+) -> ImageEncoder:
+    source = clone(source)
+    while True:
+        try:
+            return source.fit(samples, progress=progress)
+        except TooFewPointsError as error:
+            count = max(1, error.distinct // _POINTS_PER_COMPONENT)
+            warnings.warn(
+                f"the images give {name!r} only {error.distinct} distinct descriptor(s), so its "
+                f"vocabulary shrinks to {count}; more or larger images would make a better model",
+                stacklevel=5,
+            )
+            source.encoder = (source.encoder or FisherEncoder()).set_params(n_components=count)
+
+
+def _recipe(source: ImageEncoder) -> dict[str, object]:
+    """The settings that decide what kind of vectors a source gives."""
+    return {
+        name: type(value) if hasattr(value, "get_params") else _comparable(value)
+        for name, value in source.get_params().items()
+        if not name.endswith(("random_state", "n_jobs"))
+    }
+
+
+def _comparable(value: object) -> object:
+    return value if callable(value) else joblib.hash(value)
