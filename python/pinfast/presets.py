@@ -5,8 +5,14 @@ from typing import Any
 
 from pinfast.classifiers import SVM, KernelRidge
 from pinfast.descriptors import COL, ORH, NeuralPatches
-from pinfast.encoding import FisherEncoder, ImageEncoder, LLCEncoder, MeanEncoder, VLADEncoder
-from pinfast.encoding._pyramid import PyramidLike
+from pinfast.encoding import (
+    FisherEncoder,
+    ImageEncoder,
+    LLCEncoder,
+    MeanEncoder,
+    PyramidLike,
+    VLADEncoder,
+)
 
 DEFAULT = "balanced"
 

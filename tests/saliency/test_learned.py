@@ -13,8 +13,8 @@ from pinfast.encoding import FisherEncoder, ImageEncoder, VLADEncoder
 from pinfast.images import Fixations, Regions
 from pinfast.labels import read_labels
 from pinfast.saliency import NearestNeighbors, Objectness, PatchProbability, TreeSOM
+from pinfast.saliency._patch_labels import PatchLabels
 from pinfast.saliency._som import rectangle_features
-from pinfast.saliency._teacher import Teacher
 from tests.saliency.objects import SHAPE, contrast, mask_of, small_sources
 
 
@@ -113,7 +113,7 @@ def test_an_image_is_not_its_own_neighbour(training):
 
 def test_max_images_keeps_every_class(training):
     model = small(PatchProbability, max_images=3)
-    rows = model._rows_to_study(model.teacher(training[0], read_labels(training[1])), 0)
+    rows = model._training_rows(model.teacher(training[0], read_labels(training[1])), 0)
     assert sorted(training[1][rows]) == sorted(set(training[1]))
 
 
@@ -123,7 +123,7 @@ def test_a_patch_is_positive_if_half_of_it_lies_in_boxes_of_the_class():
     patches = np.array([[0, 0, 64, 32], [0, 0, 66, 32], [70, 70, 90, 90]])
     named = read_labels([[1, 1], [0, 1]], ["a", "b"])
     for labels, order in [(named, [0, 1]), (read_labels([[1, 1], [1, 0]]), [1, 0])]:
-        targets = Teacher(samples, labels, "auto", True).targets(0, patches, (128, 128))
+        targets = PatchLabels(samples, labels, "auto", True).targets(0, patches, (128, 128))
         np.testing.assert_array_equal(targets[:, order], [[1, 0], [0, 0], [0, 1]])
 
 

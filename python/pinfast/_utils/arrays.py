@@ -71,11 +71,21 @@ def row_maxima(matrix: Array) -> tuple[Array, Array]:
     return columns, matrix[np.arange(len(matrix)), columns]
 
 
-def whole_number(value: object, name: str, least: int = 1) -> int:
-    """``value`` as an ``int`` of at least ``least``."""
+def whole_number(value: object, name: str, least: int = 1, most: int | None = None) -> int:
+    """``value`` as an ``int`` of at least ``least`` and, if that is given, at most ``most``."""
     if not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if most is not None and value > most:
+        raise ValueError(f"{name} must be at most {most:,}, not {value:,}")
     return int(value)
+
+
+def non_negative(value: object, name: str, most: float = math.inf) -> float:
+    """``value`` as a finite ``float`` from 0 to ``most``."""
+    if not (isinstance(value, numbers.Real) and 0 <= float(value) <= most and math.isfinite(value)):
+        span = "of at least 0" if most == math.inf else f"from 0 to {most:g}"
+        raise ValueError(f"{name} must be a number {span}, not {value!r}")
+    return float(value)
 
 
 def positive_number(value: object, name: str) -> float:

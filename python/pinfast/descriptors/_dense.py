@@ -11,13 +11,17 @@ from typing import cast
 import numpy as np
 
 from pinfast import _core
-from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.arrays import Array, non_negative, whole_number
 from pinfast._utils.registry import saveable
 from pinfast.descriptors._extractor import Extractor
 from pinfast.descriptors._patches import Patches
 from pinfast.images import ImageLike, Shape, load_picture
 
 MAX_DESCRIPTORS = 20_000_000
+_MAX_PATCH_SIZE = 4096  # of the smallest patch, to which a small image is enlarged
+_MAX_SCALES = 64
+_MAX_STEP = 1_000_000
+_MAX_ENLARGED_PIXELS = 100_000_000
 
 # Each channel's weights of R, G and B, and its typical contrast against grey's.
 _GREY = (0.299, 0.587, 0.114), 1.0
@@ -34,20 +38,35 @@ class DenseExtractor(Extractor):
     n_scales: int
     min_pixels: int | None
 
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        self._sizes()
+        whole_number(self.step, "step", most=_MAX_STEP)
+        if self.min_pixels is not None:
+            whole_number(self.min_pixels, "min_pixels", most=_MAX_ENLARGED_PIXELS)
+        if self.max_pixels is not None:
+            whole_number(self.max_pixels, "max_pixels")
+
     def stream(self, image: ImageLike, threads: int = 1) -> Patches:
+        self.check_parameters()
         size, factors = self._sizes()
-        step = whole_number(self.step, "step")
         picture = load_picture(image, self.max_pixels, check_size=self.check_size)
         levels = self._levels(picture.shape, size, factors)
-        parts = self._parts(picture.pixels, size, step, levels, threads)
+        parts = self._parts(picture.pixels, size, self.step, levels, threads)
         rows = functools.reduce(
             _core.descriptors.join, parts[1:], cast(_core.descriptors.Rows, parts[0])
         )
         return Patches.from_rows(rows, parts[0].boxes(picture.shape), picture.shape)
 
     def check_size(self, sides: Shape) -> None:
+        self.check_parameters()
         size, factors = self._sizes()
-        step, levels = whole_number(self.step, "step"), self._levels(sides, size, factors)
+        step, levels = int(self.step), self._levels(sides, size, factors)
+        # Twice the limit on min_pixels leaves room for rounding; only a stretched strip gets past.
+        if (pixels := math.prod(levels[0])) > max(2 * _MAX_ENLARGED_PIXELS, math.prod(sides)):
+            raise ValueError(
+                f"it would be enlarged to {pixels:,} pixels to hold a patch; lower patch_size"
+            )
         count = sum(((h - size) // step + 1) * ((w - size) // step + 1) for h, w in levels)
         if count > MAX_DESCRIPTORS:
             raise ValueError(
@@ -64,19 +83,18 @@ class DenseExtractor(Extractor):
     def _sizes(self) -> tuple[int, list[float]]:
         """The smallest patch, and each scale's patch as a multiple of it."""
         sizes = sorted(whole_number(size, "patch_size", 4) for size in np.ravel(self.patch_size))
-        if not sizes:
-            raise ValueError("patch_size must name at least one size")
+        if not 1 <= len(sizes) <= _MAX_SCALES:
+            raise ValueError(f"patch_size must name from 1 to {_MAX_SCALES} sizes")
+        whole_number(sizes[0], "patch_size", most=_MAX_PATCH_SIZE)
         if np.ndim(self.patch_size):
             return sizes[0], [size / sizes[0] for size in sizes]
-        return sizes[0], [2 ** (i / 2) for i in range(whole_number(self.n_scales, "n_scales"))]
+        n_scales = whole_number(self.n_scales, "n_scales", most=_MAX_SCALES)
+        return sizes[0], [2 ** (i / 2) for i in range(n_scales)]
 
     def _levels(self, shape: Shape, size: int, factors: list[float]) -> list[Shape]:
         """The image's size at each scale that holds a patch."""
-        pixels = wanted = shape[0] * shape[1]
-        if self.min_pixels is not None:
-            wanted = max(wanted, whole_number(self.min_pixels, "min_pixels"))
-        if self.max_pixels is not None:
-            wanted = min(wanted, whole_number(self.max_pixels, "max_pixels"))
+        pixels = shape[0] * shape[1]
+        wanted = min(max(pixels, self.min_pixels or 0), self.max_pixels or math.inf)
         zoom = math.sqrt(wanted / pixels)
         height, width = shape[0] * zoom, shape[1] * zoom
         levels = [(round(height / factor), round(width / factor)) for factor in factors]
@@ -87,7 +105,7 @@ class DenseExtractor(Extractor):
 
 @saveable("descriptors.ORH")
 class ORH(DenseExtractor):
-    """Histograms of gradient directions (upright dense SIFT), 128 values a patch.
+    """Histograms of gradient directions (upright dense SIFT), 128 values per patch.
 
     The order is cell row, cell column, direction; direction d points d/8 of a turn from the right
     towards the bottom of the image.
@@ -140,6 +158,11 @@ class ORH(DenseExtractor):
         self.max_pixels = max_pixels
         self.n_jobs = n_jobs
 
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        non_negative(self.smoothing, "smoothing", most=1)
+        non_negative(self.min_contrast, "min_contrast")
+
     def _parts(
         self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
     ) -> list[_core.descriptors.DenseRows]:
@@ -161,7 +184,7 @@ class ORH(DenseExtractor):
 
 @saveable("descriptors.COL")
 class COL(DenseExtractor):
-    """The mean and the deviation of R, G and B in 4 x 4 cells, 96 values a patch.
+    """The mean and the deviation of R, G and B in 4 x 4 cells, 96 values per patch.
 
     The order is cell row, cell column, channel, then mean and deviation. The parameters are those
     of `ORH`.

@@ -1,24 +1,38 @@
 """What every extractor shares, and how a plain function serves as one."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED
 
 from pinfast._utils.threads import map_in_order, thread_count
+from pinfast._utils.transformer import Transformer
 from pinfast.descriptors._patches import Patches, as_patches
 from pinfast.images import ImageLike, Sample, Shape, as_sample, as_samples, load_picture
 
 
-class Extractor(TransformerMixin, BaseEstimator, ABC):
+class Extractor(Transformer):
     """Turns an image into `Patches`. A subclass implements `stream`."""
 
     n_jobs: int | None = None
     # How many pixels `stream` makes use of: None for all of them, 0 if it reads none.
     max_pixels: int | None = None
+
+    __metadata_request__fit: ClassVar = {"images": UNUSED}
+    __metadata_request__transform: ClassVar = {"images": UNUSED}
+
+    def check_parameters(self) -> None:
+        """Check the settings, without reading an image.
+
+        Raises
+        ------
+        ValueError
+            Names the setting that is wrong or past its limit.
+        """
+        thread_count(self.n_jobs)
 
     @abstractmethod
     def stream(self, image: ImageLike, threads: int = 1) -> Patches:
@@ -33,11 +47,22 @@ class Extractor(TransformerMixin, BaseEstimator, ABC):
 
     def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
         """Nothing is learned; this lets an extractor begin a ``Pipeline``."""
+        self.check_parameters()
         return self
 
     def transform(self, images: Iterable[ImageLike]) -> list[Patches]:
         """The patches of each image. `ImageEncoder` needs far less memory to encode them."""
         return list(map_in_order(self._extract, as_samples(images), self.n_jobs))
+
+    def fit_transform(self, images: Iterable[ImageLike], y: object = None) -> list[Patches]:
+        """`fit`, and then `transform`."""
+        return self.fit(images).transform(images)
+
+    def _n_columns(self) -> int:
+        return 1  # of sets, which stay a list under any ``set_output``
+
+    def _check_state(self) -> None:
+        self.check_parameters()
 
     def _extract(self, image: ImageLike, threads: int) -> Patches:
         return self.stream(image, threads).held(threads)

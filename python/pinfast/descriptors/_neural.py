@@ -87,7 +87,7 @@ class NeuralPatches(Extractor):
         return 4 * whole_number(self.size, "size") ** 2
 
     def stream(self, image: ImageLike, threads: int = 1) -> Patches:
-        self._check_state()
+        self.check_parameters()
         picture = load_picture(image, self.max_pixels)
         known = _BY_PICTURE.setdefault(picture, {})
         settings = os.fspath(self.model), self.size, self.precision
@@ -109,7 +109,8 @@ class NeuralPatches(Extractor):
             memory[key] = tokens
         return tokens
 
-    def _check_state(self) -> None:
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if not isinstance(self.model, str | os.PathLike):
             raise ValueError(
                 f"model must be a name on the hub or a folder, not a {type(self.model).__name__}"

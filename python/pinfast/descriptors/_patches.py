@@ -30,8 +30,9 @@ class Patches:
     def __init__(
         self, descriptors: ArrayLike, boxes: ArrayLike | None = None, shape: Shape | None = None
     ) -> None:
-        self.descriptors = real_matrix(descriptors, "descriptors")
-        self.rows = _core.descriptors.array_rows(self.descriptors)
+        matrix = real_matrix(descriptors, "descriptors")
+        self.rows = _core.descriptors.array_rows(matrix)
+        self._descriptors: Array | None = matrix
         self._boxes = None if boxes is None else real_matrix(boxes, "boxes", 4)
         if self._boxes is not None and len(self._boxes) != len(self):
             raise ValueError(f"there are {len(self._boxes)} boxes for {len(self)} descriptors")
@@ -45,13 +46,16 @@ class Patches:
     ) -> Patches:
         """Patches whose descriptors a kernel makes on demand."""
         patches = cls.__new__(cls)
-        patches.rows, patches._boxes, patches._shape = rows, boxes, shape
+        patches.rows, patches._descriptors = rows, None
+        patches._boxes, patches._shape = boxes, shape
         return patches
 
-    @cached_property
+    @property
     def descriptors(self) -> Array:
         """T x D float32."""
-        return self.rows.read(None, 1)
+        if self._descriptors is None:
+            self._descriptors = self.rows.read(None, 1)
+        return self._descriptors
 
     @property
     def boxes(self) -> Array:
@@ -92,12 +96,9 @@ class Patches:
 
     def held(self, threads: int = 1) -> Patches:
         """The same patches, with the descriptors made once and held in an array."""
-        if "descriptors" in vars(self):
+        if self._descriptors is not None:
             return self
-        descriptors = self.rows.read(None, threads)
-        patches = self.with_rows(_core.descriptors.array_rows(descriptors))
-        patches.descriptors = descriptors
-        return patches
+        return _holding(self.rows.read(None, threads), self._boxes, self._shape)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -121,7 +122,11 @@ def as_patches(descriptors: SetLike, name: str, width: int | None = None) -> Pat
     array = np.asarray(descriptors)
     if width is not None and array.shape in ((0,), (0, 0)):
         array = np.empty((0, width))
-    matrix = real_matrix(array, name, width)
-    patches = Patches.from_rows(_core.descriptors.array_rows(matrix), None, None)
-    patches.descriptors = matrix
+    return _holding(real_matrix(array, name, width), None, None)
+
+
+def _holding(descriptors: Array, boxes: Array | None, shape: Shape | None) -> Patches:
+    """Patches from arrays that have been checked already."""
+    patches = Patches.from_rows(_core.descriptors.array_rows(descriptors), boxes, shape)
+    patches._descriptors = descriptors
     return patches

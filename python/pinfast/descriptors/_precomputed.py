@@ -1,6 +1,7 @@
 """Descriptors that the user made elsewhere."""
 
 import os
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,10 @@ class Precomputed(Extractor):
 
     def __init__(self, name: str | None = None) -> None:
         self.name = name
+
+    def check_parameters(self) -> None:
+        if not isinstance(self.name, Hashable):
+            raise ValueError(f"name must be a key of Sample.features, not {self.name!r}")
 
     def stream(self, image: ImageLike, threads: int = 1) -> Patches:
         sample = as_sample(image)

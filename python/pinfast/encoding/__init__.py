@@ -15,6 +15,7 @@ from pinfast.encoding._image_encoder import ImageEncoder
 from pinfast.encoding._kmeans import TooFewPointsError
 from pinfast.encoding._llc import LLCEncoder
 from pinfast.encoding._mean import MeanEncoder
+from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._sparse_coding import SparseCodingEncoder
 from pinfast.encoding._view import View, mirror_image, weigh
 from pinfast.encoding._vlad import VLADEncoder
@@ -29,6 +30,7 @@ __all__ = [
     "ImageEncoder",
     "LLCEncoder",
     "MeanEncoder",
+    "PyramidLike",
     "SparseCodingEncoder",
     "TooFewPointsError",
     "VLADEncoder",

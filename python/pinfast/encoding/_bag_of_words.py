@@ -11,7 +11,6 @@ from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._gmm import DiagonalGMM
-from pinfast.encoding._moments import posteriors
 from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._statistics import CUTOFF
 
@@ -62,15 +61,14 @@ class BagOfWordsEncoder(CodebookEncoder):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.assignment not in ("hard", "soft"):
             raise ValueError(f"assignment must be 'hard' or 'soft', not {self.assignment!r}")
 
     def _fit_vocabulary(
         self, X: Array, rng: np.random.RandomState, progress: Progress | None
     ) -> None:
-        self._check_parameters()
         if self.assignment == "hard":
             super()._fit_vocabulary(X, rng, progress)
             return
@@ -95,4 +93,4 @@ class BagOfWordsEncoder(CodebookEncoder):
             return super()._assign(patches, threads)
         if not hasattr(self, "gmm_"):
             raise ValueError("assignment='soft' needs a mixture, not only words; call fit")
-        return posteriors(patches, self.gmm_.gaussians(), CUTOFF, threads)
+        return self.gmm_.gaussians().posteriors(patches, CUTOFF, threads)

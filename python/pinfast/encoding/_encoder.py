@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sized
 from itertools import repeat
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast import _core
-from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.arrays import Array, non_negative, whole_number
 from pinfast._utils.progress import Progress, length_of, reported
 from pinfast._utils.registry import stores
 from pinfast._utils.threads import map_in_order, thread_count
+from pinfast._utils.transformer import Transformer
 from pinfast.descriptors import Patches, SetLike, as_patches
 from pinfast.encoding._codes import Codes, Entries
-from pinfast.encoding._pca import principal_axes
-from pinfast.encoding._pooling import normalized, weight_columns
+from pinfast.encoding._pca import Projection
+from pinfast.encoding._pooling import check_length, check_normalization, normalized, weight_columns
 from pinfast.encoding._pyramid import Pyramid, PyramidLike, pyramid_of
 from pinfast.encoding._sampling import sample_descriptors
 
+MAX_COMPONENTS = 1_000_000
 _DESCRIPTORS_PER_COMPONENT = 500
-_NOTHING = np.empty((0, 0), np.float32)
 
 
 @stores("position_scale_", "mean_", "axes_")
-class Encoder(TransformerMixin, BaseEstimator, ABC):
+class Encoder(Transformer):
     """The base of the encoders that learn a vocabulary.
 
     A subclass implements `_fit_vocabulary`, `_update_vocabulary`, `_assign`, `_pool`, `_n_words`
@@ -48,27 +47,60 @@ class Encoder(TransformerMixin, BaseEstimator, ABC):
     random_state: int | np.random.RandomState | None
     n_jobs: int | None
 
+    __metadata_request__fit: ClassVar = {"sets": UNUSED, "progress": UNUSED}
+    __metadata_request__partial_fit: ClassVar = {"sets": UNUSED}
+    __metadata_request__transform: ClassVar = {"sets": UNUSED, "progress": UNUSED}
+
+    def check_parameters(self) -> None:
+        """Check the settings, without any data.
+
+        Raises
+        ------
+        ValueError
+            Names the setting that is wrong or past its limit.
+        """
+        whole_number(self.n_components, "n_components", most=MAX_COMPONENTS)
+        for name in ("pca_dim", "max_descriptors"):
+            if getattr(self, name) is not None:
+                whole_number(getattr(self, name), name)
+        non_negative(self.position, "position")
+        pyramid_of(self.pyramid)
+        check_normalization(self.normalize)
+        check_random_state(self.random_state)
+        thread_count(self.n_jobs)
+
     def fit(
         self, sets: Iterable[SetLike], y: object = None, progress: Progress | None = None
     ) -> Self:
-        """Learn from a uniform sample of the descriptors. ``sets`` is read only once."""
-        draft = copy.copy(self)  # a failure leaves an earlier fit whole
-        draft._fit(sets, progress)
-        self.__dict__.update(draft.__dict__)
+        self.check_parameters()
+        rng = check_random_state(self.random_state)
+        descriptors, centres = self._sample(sets, rng)
+        projection = Projection.learn(descriptors, self.pca_dim, self.position)
+        points = projection.of_sample(descriptors, centres, thread_count(self.n_jobs))
+        region_length = self._region_length(self.n_components, points.shape[1])
+        check_length(pyramid_of(self.pyramid), region_length)
+        self._fit_vocabulary(points, rng, progress)
+        self.mean_, self.axes_, self.position_scale_ = projection
+        self.n_features_in_ = descriptors.shape[1]
         return self
 
-    def fit_transform(self, sets: Iterable[SetLike], y: object = None) -> Array:
-        """Both steps read ``sets``, so lazy ones are held in between."""
-        sets = list(_several(sets))
-        return self.fit(sets).transform(sets)
+    def fit_transform(
+        self,
+        sets: Iterable[SetLike],
+        y: object = None,
+        weights: Iterable[ArrayLike | None] | None = None,
+    ) -> Array:
+        listed = list(_several(sets))
+        return self._output(self.fit(listed)._stacked(listed, weights, None), sets)
 
     def partial_fit(self, sets: Iterable[SetLike], y: object = None) -> Self:
-        """Refine the vocabulary on more sets. The first call is a `fit`, and fixes the PCA."""
         if not hasattr(self, "axes_"):
             return self.fit(sets)
+        self.check_parameters()
         descriptors, centres = self._sample(sets, check_random_state(self.random_state))
         as_patches(descriptors, "sets", self.n_features_in_)
-        self._update_vocabulary(self._training_points(descriptors, centres))
+        threads = thread_count(self.n_jobs)
+        self._update_vocabulary(self._projection.of_sample(descriptors, centres, threads))
         return self
 
     def transform(
@@ -78,73 +110,69 @@ class Encoder(TransformerMixin, BaseEstimator, ABC):
         progress: Progress | None = None,
     ) -> Array:
         """One float32 vector for each set: n x length, or n x C x length for weights of T x C."""
-        self._check_fitted()
-        if isinstance(sets, Sized) and isinstance(weights, Sized) and len(sets) != len(weights):
-            raise ValueError(f"weights has {len(weights)} entries for {len(sets)} sets")
-
-        def encode(item: tuple[int, tuple[SetLike, ArrayLike | None]], threads: int) -> Array:
-            index, (descriptors, set_weights) = item
-            patches = as_patches(descriptors, f"sets[{index}]", self.n_features_in_)
-            return self.encode(patches, set_weights, threads)
-
-        pairs = zip(
-            _several(sets), repeat(None) if weights is None else weights, strict=weights is not None
-        )
-        vectors = map_in_order(encode, enumerate(pairs), self.n_jobs)
-        total = length_of(sets)
-        return stack(reported(vectors, "encoding", total, progress), total, self.length_)
+        return self._output(self._stacked(sets, weights, progress), sets)
 
     def encode(
         self, descriptors: SetLike, weights: ArrayLike | None = None, threads: int = 1
     ) -> Array:
         """One set's vector, or its C x length vectors under weights of T x C."""
-        return self._vectors(self._projected(descriptors), None, weights, threads)
+        return self._vectors(self._projected(descriptors), None, weights, threads, self.normalize)
 
     def assign(self, descriptors: SetLike, threads: int = 1) -> Codes:
         """Project a set and find each patch's words: the first half of `encode`."""
         patches = self._projected(descriptors).held(threads)
         return Codes(patches, self._assign(patches, threads).matrix(self._n_words))
 
-    def pool(self, codes: Codes, weights: ArrayLike | None = None, threads: int = 1) -> Array:
-        """The vector of assigned patches under these weights: the second half of `encode`."""
-        return self._vectors(codes.patches, codes.entries, weights, threads)
+    def pool(
+        self,
+        codes: Codes,
+        weights: ArrayLike | None = None,
+        threads: int = 1,
+        *,
+        normalize: bool = True,
+    ) -> Array:
+        check_is_fitted(self, "axes_")
+        normalization = self.normalize if normalize else None
+        return self._vectors(codes.patches, codes.entries, weights, threads, normalization)
+
+    def regions(self, patches: Patches) -> Array:
+        """Which patches each region of the pyramid pools.
+
+        Parameters
+        ----------
+        patches : Patches
+
+        Returns
+        -------
+        bool ndarray of shape (regions, T)
+            The regions are in the order in which they stand in a vector.
+        """
+        return pyramid_of(self.pyramid).members(patches)
 
     @property
     def length_(self) -> int:
         """The length of a vector."""
-        return len(pyramid_of(self.pyramid).regions) * self._region_length()
+        n_regions = len(pyramid_of(self.pyramid).regions)
+        return n_regions * self._region_length(self._n_words, self._width)
+
+    @property
+    def _projection(self) -> Projection:
+        return Projection(self.mean_, self.axes_, self.position_scale_)
 
     @property
     def _width(self) -> int:
         """The length of a descriptor as the vocabulary sees it."""
-        return (self.axes_.shape[1] or self.n_features_in_) + 2 * bool(self.position_scale_)
+        return self._projection.width(self.n_features_in_)
 
     @property
     @abstractmethod
     def _n_words(self) -> int: ...
 
-    def _fit(self, sets: Iterable[SetLike], progress: Progress | None) -> None:
-        pyramid_of(self.pyramid)
-        normalized(np.zeros((1, 1, 1), np.float32), self.normalize, 1)
-        rng = check_random_state(self.random_state)
-        descriptors, centres = self._sample(sets, rng)
-        self.n_features_in_ = descriptors.shape[1]
-        self.mean_, self.axes_ = _NOTHING, _NOTHING
-        if self.pca_dim is not None:
-            self.mean_, self.axes_ = principal_axes(
-                descriptors, whole_number(self.pca_dim, "pca_dim")
-            )
-        self.position_scale_ = 0.0
-        if self.position:
-            # Centres have a deviation of 0.29 a side: at 1, each weighs as a third of a descriptor.
-            spread = np.sqrt(descriptors.var(axis=0, dtype=np.float64).sum()) or 1
-            self.position_scale_ = float(2 * self.position * spread)
-        self._fit_vocabulary(self._training_points(descriptors, centres), rng, progress)
-
     @abstractmethod
     def _fit_vocabulary(
         self, X: Array, rng: np.random.RandomState, progress: Progress | None
-    ) -> None: ...
+    ) -> None:
+        """Set the attributes last, so that a failure leaves an earlier fit whole."""
 
     @abstractmethod
     def _update_vocabulary(self, X: Array) -> None: ...
@@ -164,53 +192,65 @@ class Encoder(TransformerMixin, BaseEstimator, ABC):
         """Maps x regions x region length, not normalised. Without codes, it assigns as it goes."""
 
     @abstractmethod
-    def _region_length(self) -> int: ...
+    def _region_length(self, n_words: int, width: int) -> int: ...
+
+    def _n_columns(self) -> int:
+        check_is_fitted(self, "axes_")
+        return self.length_
 
     def _sample(self, sets: Iterable[SetLike], rng: np.random.RandomState) -> list[Array]:
         """A sample of descriptors, and their centres or else no columns."""
-        size = _DESCRIPTORS_PER_COMPONENT * max(whole_number(self.n_components, "n_components"), 64)
-        if self.max_descriptors is not None:
-            size = whole_number(self.max_descriptors, "max_descriptors")
+        size = self.max_descriptors or _DESCRIPTORS_PER_COMPONENT * max(self.n_components, 64)
         sampler = np.random.default_rng(rng.randint(2**31))
         sample = sample_descriptors(_several(sets), size, bool(self.position), sampler)
         return np.hsplit(sample, [sample.shape[1] - 2 * bool(self.position)])
 
-    def _training_points(self, descriptors: Array, centres: Array) -> Array:
-        rows = self._project(_core.descriptors.array_rows(descriptors), centres)
-        return rows.read(None, thread_count(self.n_jobs))
+    def _stacked(
+        self,
+        sets: Iterable[SetLike],
+        weights: Iterable[ArrayLike | None] | None,
+        progress: Progress | None,
+    ) -> Array:
+        check_is_fitted(self, "axes_")
+        if isinstance(sets, Sized) and isinstance(weights, Sized) and len(sets) != len(weights):
+            raise ValueError(f"weights has {len(weights)} entries for {len(sets)} sets")
 
-    def _project(self, rows: _core.descriptors.Rows, centres: Array) -> _core.descriptors.Rows:
-        return _core.descriptors.project(
-            rows, self.mean_, self.axes_, centres * self.position_scale_
+        def encode(item: tuple[int, tuple[SetLike, ArrayLike | None]], threads: int) -> Array:
+            index, (descriptors, set_weights) = item
+            patches = as_patches(descriptors, f"sets[{index}]", self.n_features_in_)
+            return self.encode(patches, set_weights, threads)
+
+        pairs = zip(
+            _several(sets), repeat(None) if weights is None else weights, strict=weights is not None
         )
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "axes_"):  # scikit-learn's check takes longer than a small set
-            check_is_fitted(self)
+        vectors = map_in_order(encode, enumerate(pairs), self.n_jobs)
+        total = length_of(sets)
+        return stack(reported(vectors, "encoding", total, progress), total, self.length_)
 
     def _projected(self, descriptors: SetLike) -> Patches:
-        self._check_fitted()
+        check_is_fitted(self, "axes_")
         patches = as_patches(descriptors, "descriptors", self.n_features_in_)
-        if not (self.axes_.size or self.position_scale_):
-            return patches
-        if not self.position_scale_:
-            return patches.with_rows(self._project(patches.rows, _NOTHING))
-        centres = patches.centres if len(patches) else np.empty((0, 2), np.float32)
-        return patches.with_rows(self._project(patches.rows, centres))
+        return self._projection.of_patches(patches)
 
     def _vectors(
-        self, patches: Patches, codes: Entries | None, weights: ArrayLike | None, threads: int
+        self,
+        patches: Patches,
+        codes: Entries | None,
+        weights: ArrayLike | None,
+        threads: int,
+        normalization: str | None,
     ) -> Array:
-        columns = weight_columns(weights, len(patches))
         pyramid = pyramid_of(self.pyramid)
+        check_length(pyramid, self._region_length(self._n_words, self._width))
+        check_normalization(normalization)
+        columns = weight_columns(weights, len(patches))
         regions = self._pool(patches, codes, columns, pyramid, threads)
-        block = self._width if self._region_length() % self._width == 0 else self._region_length()
-        vectors = normalized(
-            regions, self.normalize, block, pyramid.shares if self.even_grids else None
-        )
+        shares = pyramid.shares if self.even_grids else None
+        vectors = normalized(regions, normalization, self._width, shares)
         return vectors if weights is not None and np.ndim(weights) == 2 else vectors[0]
 
     def _check_state(self) -> None:
+        self.check_parameters()
         if hasattr(self, "axes_"):
             self.encode(np.empty((0, self.n_features_in_)))
 

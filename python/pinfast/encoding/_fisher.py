@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast._utils.arrays import Array
+from pinfast._utils.arrays import Array, non_negative, positive_number
 from pinfast._utils.progress import Progress
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
@@ -14,8 +14,7 @@ from pinfast.descriptors import Patches, SetLike, as_patches
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._encoder import Encoder
 from pinfast.encoding._gmm import DiagonalGMM
-from pinfast.encoding._moments import cell_moments, posteriors
-from pinfast.encoding._pooling import normalized, weight_columns
+from pinfast.encoding._pooling import check_length, check_normalization, normalized, weight_columns
 from pinfast.encoding._pyramid import Pyramid, PyramidLike, pyramid_of
 from pinfast.encoding._statistics import CUTOFF
 
@@ -59,11 +58,14 @@ def fisher_vector(
         raise ValueError("gmm must be a DiagonalGMM; DiagonalGMM.from_parameters converts others")
     if weight_block and normalize == "component":
         raise ValueError("normalize='component' cannot be combined with weight_block")
-    width = gmm.gaussians().means.shape[1]
+    check_normalization(normalize)
+    means, grids = gmm.gaussians().means, pyramid_of(pyramid)
+    check_length(grids, 2 * means.size)
+    width = means.shape[1]
     patches = as_patches(X, "X", width)
     columns = weight_columns(weights, len(patches))
     regions = _gradients(
-        patches, gmm, cutoff, None, columns, pyramid_of(pyramid), weight_block, thread_count(n_jobs)
+        patches, gmm, cutoff, None, columns, grids, weight_block, thread_count(n_jobs)
     )
     vectors = normalized(regions, normalize, width)
     return vectors if weights is not None and np.ndim(weights) == 2 else vectors[0]
@@ -80,7 +82,17 @@ def _gradients(
     threads: int,
 ) -> Array:
     mixture = gmm.gaussians().compiled()
-    sums, totals = cell_moments(patches, mixture, cutoff, codes, weights, pyramid, threads)
+    # Sums of shape maps x cells x K x (1 + 2 D), as in `Statistics`, and each cell's weight.
+    sums, totals, _ = _core.encoding.moments(
+        patches.rows,
+        mixture,
+        cutoff,
+        codes,
+        weights,
+        pyramid.cells(patches),
+        pyramid.n_cells,
+        threads,
+    )
     return _core.encoding.fisher(mixture, sums, totals, pyramid.regions, weight_block, threads)
 
 
@@ -153,6 +165,21 @@ class FisherEncoder(Encoder):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        non_negative(positive_number(self.cutoff, "cutoff"), "cutoff", most=1)
+        self._mixture(seed=0).check_parameters()
+
+    def _mixture(self, seed: int) -> DiagonalGMM:
+        return DiagonalGMM(
+            self.n_components,
+            self.max_iter,
+            tol=0,
+            variance_floor=self.variance_floor,
+            random_state=seed,
+            n_jobs=self.n_jobs,
+        )
+
     @property
     def _n_words(self) -> int:
         return len(self.gmm_.weights_)
@@ -160,20 +187,13 @@ class FisherEncoder(Encoder):
     def _fit_vocabulary(
         self, X: Array, rng: np.random.RandomState, progress: Progress | None
     ) -> None:
-        self.gmm_ = DiagonalGMM(
-            self.n_components,
-            self.max_iter,
-            tol=0,
-            variance_floor=self.variance_floor,
-            random_state=rng.randint(2**31),
-            n_jobs=self.n_jobs,
-        ).fit(X, progress=progress)
+        self.gmm_ = self._mixture(rng.randint(2**31)).fit(X, progress=progress)
 
     def _update_vocabulary(self, X: Array) -> None:
         self.gmm_.partial_fit(X)
 
     def _assign(self, patches: Patches, threads: int) -> Entries:
-        return posteriors(patches, self.gmm_.gaussians(), self.cutoff, threads)
+        return self.gmm_.gaussians().posteriors(patches, self.cutoff, threads)
 
     def _pool(
         self,
@@ -185,5 +205,5 @@ class FisherEncoder(Encoder):
     ) -> Array:
         return _gradients(patches, self.gmm_, self.cutoff, codes, weights, pyramid, False, threads)
 
-    def _region_length(self) -> int:
-        return 2 * self.gmm_.means_.size
+    def _region_length(self, n_words: int, width: int) -> int:
+        return 2 * n_words * width

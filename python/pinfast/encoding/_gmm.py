@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import copy
 import warnings
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pinfast import _core
-from pinfast._utils.arrays import Array, real_matrix, weight_array, whole_number
+from pinfast._utils.arrays import Array, non_negative, real_matrix, weight_array, whole_number
 from pinfast._utils.progress import Progress, reported
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
@@ -78,6 +79,8 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
     converged_ : bool
     """
 
+    __metadata_request__fit: ClassVar = {"progress": UNUSED}
+
     def __init__(
         self,
         n_components: int = 256,
@@ -114,6 +117,24 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         model.weights_ /= weights.sum()
         return model
 
+    def check_parameters(self) -> None:
+        """Check the settings, without any data.
+
+        Raises
+        ------
+        ValueError
+            Names the setting that is wrong.
+        """
+        if not isinstance(self.init, DiagonalGMM):
+            if self.init != "k-means++":
+                raise ValueError(f"init must be 'k-means++' or a DiagonalGMM, not {self.init!r}")
+            whole_number(self.n_components, "n_components")
+        whole_number(self.max_iter, "max_iter", 0)
+        non_negative(self.tol, "tol")
+        if self.variance_floor is not None:
+            non_negative(self.variance_floor, "variance_floor")
+        thread_count(self.n_jobs)
+
     def fit(
         self,
         X: Any,
@@ -122,27 +143,27 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         progress: Progress | None = None,
     ) -> Self:
         """Fit to X: an n x D array, memory map or Dask array, or a list of arrays as its parts."""
-        max_iter = whole_number(self.max_iter, "max_iter", 0)
-        if not (self.tol >= 0 and (self.variance_floor or 0) >= 0):
-            raise ValueError("tol and variance_floor must not be negative")
+        self.check_parameters()
         points, self.seen_weight_ = self._points(X, sample_weight, reset=True)
         self.least_variance_: Array | None = None
         self._start(points)
         likelihoods: list[float] = []
-        gain, settled = 0.0, False
-        for _ in reported(range(max_iter), "fitting the mixture", max_iter, progress):
+        gain, kept_all, converged = 0.0, False, False
+        for _ in reported(range(self.max_iter), "fitting the mixture", self.max_iter, progress):
             statistics = points.statistics(Posteriors(self.gaussians()))
             likelihoods.append(statistics.log_likelihood / statistics.weight)
-            if settled:
+            # A reseeded component starts afresh, so a gain across its reseeding says nothing.
+            if comparable := kept_all:
                 gain = abs(likelihoods[-1] - likelihoods[-2]) / max(abs(likelihoods[-1]), 1)
-            converged = settled and gain < self.tol
-            settled = self._maximize(statistics, self.means_, points.size)
-            if converged and settled:
+            kept_all = self._maximize(statistics, self.means_, points.size)
+            if converged := comparable and kept_all and gain < self.tol:
                 break
         self.log_likelihoods_, self.n_iter_ = np.array(likelihoods), len(likelihoods)
-        self.converged_ = self.n_iter_ > 1 and gain < self.tol
+        self.converged_ = bool(converged)
         if 0 < _UNSETTLED * self.tol < gain:
-            message = f"EM was still improving after {max_iter} iterations; raise max_iter or tol"
+            message = (
+                f"EM was still improving after {self.n_iter_} iterations; raise max_iter or tol"
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -192,8 +213,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
 
     def gaussians(self) -> Gaussians:
         """The fitted weights, means and variances."""
-        if not hasattr(self, "means_"):
-            check_is_fitted(self, "means_")
+        check_is_fitted(self, "means_")
         return Gaussians(self.weights_, self.means_, self.variances_)
 
     def _checked(self, X: ArrayLike, reset: bool) -> Array:
@@ -233,10 +253,8 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
                     f"X has {points.width} columns, but init has {self.means_.shape[1]}"
                 )
             return
-        if self.init != "k-means++":
-            raise ValueError(f"init must be 'k-means++' or a DiagonalGMM, not {self.init!r}")
-        count = whole_number(self.n_components, "n_components")
-        centres = kmeans(points, count, check_random_state(self.random_state), _KMEANS_ITERATIONS)
+        rng = check_random_state(self.random_state)
+        centres = kmeans(points, self.n_components, rng, _KMEANS_ITERATIONS)
         self._maximize(points.statistics(Centres(centres)), centres, points.size)
 
     def _maximize(self, statistics: Statistics, old_means: Array, n_points: float) -> bool:

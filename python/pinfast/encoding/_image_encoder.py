@@ -1,18 +1,21 @@
 """From images to vectors: an extractor and an encoder, fused."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import cluster
 from pinfast._utils.arrays import Array, whole_number
 from pinfast._utils.progress import Progress, length_of, reported
 from pinfast._utils.registry import saveable
-from pinfast._utils.threads import map_in_order
+from pinfast._utils.threads import map_in_order, thread_count
+from pinfast._utils.transformer import Transformer
 from pinfast.descriptors import ORH, Extractor, Patches, decoded, describe
 from pinfast.encoding._codes import Codes
 from pinfast.encoding._encoder import Encoder, stack
@@ -23,7 +26,7 @@ from pinfast.images import ImageLike, Sample, as_samples
 
 
 @saveable("encoding.ImageEncoder", "extractor_", "encoder_")
-class ImageEncoder(TransformerMixin, BaseEstimator):
+class ImageEncoder(Transformer):
     """Encodes images, streaming blocks of descriptors through the encoder.
 
     Parameters
@@ -48,6 +51,9 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
     encoder_ : Encoder
     """
 
+    __metadata_request__fit: ClassVar = {"images": UNUSED, "progress": UNUSED}
+    __metadata_request__transform: ClassVar = {"images": UNUSED, "progress": UNUSED}
+
     def __init__(
         self,
         extractor: Any = None,
@@ -65,39 +71,66 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def check_parameters(self) -> None:
+        """Check the settings, and those of the parts, without reading an image.
+
+        Raises
+        ------
+        ValueError
+            Names the setting that is wrong or past its limit.
+        """
+        extractor, saliency = self.extractor, self.saliency
+        if not (isinstance(extractor, Extractor | None) or _is_function(extractor)):
+            raise ValueError(
+                f"extractor must be an extractor, such as ORH(), or a function, not {extractor!r}"
+            )
+        if not isinstance(self.encoder, Encoder | None):
+            raise ValueError(
+                f"encoder must be an encoder, such as FisherEncoder(), not {self.encoder!r}"
+            )
+        is_map = hasattr(saliency, "weights") and not isinstance(saliency, type)
+        if not (saliency is None or is_map or _is_function(saliency)):
+            raise ValueError(
+                f"saliency must be a map, such as IttiKoch(), or a function, not {saliency!r}"
+            )
+        for part in (extractor, self.encoder, saliency):
+            if check := getattr(part, "check_parameters", None):
+                check()
+        whole_number(self.max_images, "max_images")
+        check_random_state(self.random_state)
+        thread_count(self.n_jobs)
+
     def fit(
         self, images: Iterable[ImageLike], y: object = None, progress: Progress | None = None
     ) -> Self:
         """Learn the vocabulary. ``images`` is read once, and may be lazy."""
+        self.check_parameters()
         encoder = FisherEncoder() if self.encoder is None else clone(self.encoder)
         rng = check_random_state(
             self.random_state if encoder.random_state is None else encoder.random_state
         )
         sampler = np.random.default_rng(rng.randint(2**31))
         encoder.set_params(random_state=rng.randint(2**31), n_jobs=encoder.n_jobs or self.n_jobs)
-        self.extractor_ = ORH() if self.extractor is None else self.extractor
-        if isinstance(self.extractor_, Extractor):  # so that later settings leave this fit alone
-            self.extractor_ = clone(self.extractor_)
-        chosen = sample_items(
-            as_samples(images), whole_number(self.max_images, "max_images"), sampler
-        )
+        extractor = ORH() if self.extractor is None else self.extractor
+        if isinstance(extractor, Extractor):  # so that later settings leave this fit alone
+            extractor = clone(extractor)
+        chosen = sample_items(as_samples(images), self.max_images, sampler)
         if not chosen:
             raise ValueError("images is empty")
-        sets = map_in_order(self.patches, chosen, self.n_jobs)
+        sets = map_in_order(partial(describe, extractor), chosen, self.n_jobs)
         sets = reported(sets, "sampling descriptors", len(chosen), progress)
         self.encoder_: Encoder = encoder.fit(sets, progress=progress)
+        self.extractor_ = extractor
         return self
 
     def transform(self, images: Iterable[ImageLike], progress: Progress | None = None) -> Array:
         """An n x length array of float32."""
-        total = length_of(images)
-        vectors = reported(self.stream(images), "encoding", total, progress)
-        return stack(vectors, total, self.encoder_.length_)
+        return self._output(self._stacked(images, progress), images)
 
     def fit_transform(self, images: Iterable[ImageLike], y: object = None) -> Array:
         """Both steps read ``images``, so lazy ones are listed first."""
         samples = list(as_samples(images))
-        return self.fit(samples).transform(samples)
+        return self._output(self.fit(samples)._stacked(samples, None), images)
 
     def stream(self, images: Iterable[ImageLike]) -> Iterator[Array]:
         """Each image's vector in turn, in constant memory."""
@@ -108,6 +141,7 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
 
     def encode(self, image: ImageLike, threads: int = 1) -> Array:
         """One image's vector."""
+        check_is_fitted(self, "encoder_")
         [vectors] = self.view(decoded(image, [self.extractor_]), [None], threads).vectors(threads)
         return vectors[0] if len(vectors) == 1 else vectors
 
@@ -147,7 +181,21 @@ class ImageEncoder(TransformerMixin, BaseEstimator):
         """One image's patches, before encoding."""
         return describe(self.extractor_, sample, threads)
 
+    def _stacked(self, images: Iterable[ImageLike], progress: Progress | None) -> Array:
+        total = length_of(images)
+        vectors = reported(self.stream(images), "encoding", total, progress)
+        return stack(vectors, total, self.encoder_.length_)
+
+    def _n_columns(self) -> int:
+        check_is_fitted(self, "encoder_")
+        return self.encoder_.length_
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
         return tags
+
+
+def _is_function(value: object) -> bool:
+    """Whether ``value`` can be called and is not a class, as ``ORH`` without brackets is."""
+    return callable(value) and not isinstance(value, type)

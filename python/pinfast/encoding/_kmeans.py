@@ -6,7 +6,7 @@ from pinfast import _core
 from pinfast._utils.arrays import Array
 from pinfast.encoding._statistics import Centres, Points
 
-# Seeding passes over its points once a centre, so it gets a sample that fits the cache.
+# Seeding passes over its points once per centre, so it gets a sample that fits the cache.
 _SEEDING_POINTS_PER_CENTRE = 32
 _LEAST_SEEDING_POINTS = 8192
 
@@ -20,7 +20,8 @@ class TooFewPointsError(ValueError):
 def seed_centres(points: Points, count: int, rng: np.random.RandomState) -> Array:
     """k-means++ on a sample, which grows if it holds too few distinct points."""
     sampler = np.random.default_rng(rng.randint(2**31))
-    draws, direction = rng.random_sample(count), rng.standard_normal(points.width)
+    draws = rng.random_sample(min(count, points.size))
+    direction = rng.standard_normal(points.width)
     size = max(_LEAST_SEEDING_POINTS, _SEEDING_POINTS_PER_CENTRE * count)
     while True:
         indices = np.sort(sampler.choice(points.size, min(size, points.size), replace=False))

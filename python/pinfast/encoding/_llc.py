@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from pinfast._utils.arrays import whole_number
+from pinfast._utils.arrays import non_negative, whole_number
 from pinfast._utils.registry import saveable
 from pinfast.descriptors import Patches
-from pinfast.encoding._codebook import CodebookEncoder, non_negative
+from pinfast.encoding._codebook import CodebookEncoder
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._pyramid import PyramidLike
+
+MAX_NEIGHBORS = 1024  # each descriptor solves a system of this size
 
 
 @saveable("encoding.LLCEncoder")
@@ -64,9 +66,9 @@ class LLCEncoder(CodebookEncoder):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        whole_number(self.n_neighbors, "n_neighbors")
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        whole_number(self.n_neighbors, "n_neighbors", most=MAX_NEIGHBORS)
         non_negative(self.ridge, "ridge")
 
     def _assign(self, patches: Patches, threads: int) -> Entries:

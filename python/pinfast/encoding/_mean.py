@@ -59,13 +59,11 @@ class MeanEncoder(Encoder):
         pyramid: Pyramid,
         threads: int,
     ) -> Array:
-        cells = pyramid.cells(patches)
-        inside = pyramid.regions[:, np.zeros(len(patches), int) if cells is None else cells]
-        shares = inside * (
+        shares = pyramid.members(patches) * (
             np.ones((1, 1, 1), np.float32) if weights is None else weights.T[:, None]
         )
         shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1e-30)
         return np.ascontiguousarray(np.einsum("mrt,td->mrd", shares, patches.descriptors))
 
-    def _region_length(self) -> int:
-        return self._width
+    def _region_length(self, n_words: int, width: int) -> int:
+        return width

@@ -1,10 +1,55 @@
-"""Principal axes, which decorrelate descriptors for the diagonal mixture."""
+"""What happens to descriptors before the vocabulary sees them: a PCA, and appended positions."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
+from pinfast import _core
 from pinfast._utils.arrays import Array
 from pinfast._utils.threads import blas_limit
+from pinfast.descriptors import Patches
 from pinfast.encoding._statistics import CHUNK_ROWS
+
+_EMPTY = np.empty((0, 0), np.float32)
+
+
+class Projection(NamedTuple):
+    """The PCA's mean and axes, which are empty without one, and the factor on positions, or 0."""
+
+    mean: Array = _EMPTY
+    axes: Array = _EMPTY
+    position_scale: float = 0.0
+
+    @classmethod
+    def learn(cls, descriptors: Array, n_axes: int | None, position: float) -> Projection:
+        mean, axes = (_EMPTY, _EMPTY) if n_axes is None else principal_axes(descriptors, n_axes)
+        if not position:
+            return cls(mean, axes)
+        # Centres have a deviation of 0.29 per side: at 1, each weighs as a third of a descriptor.
+        spread = np.sqrt(descriptors.var(axis=0, dtype=np.float64).sum()) or 1
+        return cls(mean, axes, float(2 * position * spread))
+
+    def width(self, n_features: int) -> int:
+        """The length of a projected descriptor that had ``n_features`` values."""
+        return (self.axes.shape[1] or n_features) + 2 * bool(self.position_scale)
+
+    def of_patches(self, patches: Patches) -> Patches:
+        """The same patches, projected as they are read."""
+        if not (self.axes.size or self.position_scale):
+            return patches
+        centres = np.empty((0, 2 * bool(self.position_scale)), np.float32)
+        if self.position_scale and len(patches):
+            centres = patches.centres
+        return patches.with_rows(self._rows(patches.rows, centres))
+
+    def of_sample(self, descriptors: Array, centres: Array, threads: int) -> Array:
+        """Sampled descriptors and their centres, as the points that a vocabulary learns from."""
+        return self._rows(_core.descriptors.array_rows(descriptors), centres).read(None, threads)
+
+    def _rows(self, rows: _core.descriptors.Rows, centres: Array) -> _core.descriptors.Rows:
+        return _core.descriptors.project(rows, self.mean, self.axes, centres * self.position_scale)
 
 
 def principal_axes(X: Array, count: int) -> tuple[Array, Array]:

@@ -5,7 +5,9 @@ from numpy.typing import ArrayLike
 
 from pinfast import _core
 from pinfast._utils.arrays import Array, weight_array
+from pinfast.encoding._pyramid import Pyramid
 
+MAX_LENGTH = 100_000_000
 NORMALIZATIONS = ("improved", "component", "l2", "l1", "overall", None)
 # Smaller weights, relative to the largest, would lead to denormal numbers, which are slow.
 _NEGLIGIBLE = 1e-20
@@ -29,6 +31,20 @@ def weight_columns(weights: ArrayLike | None, count: int) -> Array | None:
     return columns
 
 
+def check_normalization(kind: object) -> None:
+    if kind not in NORMALIZATIONS:
+        raise ValueError(f"normalize must be one of {NORMALIZATIONS}, not {kind!r}")
+
+
+def check_length(pyramid: Pyramid, region_length: int) -> None:
+    """Pooling holds the sums of every cell, and then the vector of every region."""
+    if (length := max(pyramid.regions.shape) * region_length) > MAX_LENGTH:
+        raise ValueError(
+            f"a vector would take {length:,} values, and the limit is {MAX_LENGTH:,}; "
+            "lower n_components or pca_dim, or use a smaller pyramid"
+        )
+
+
 def normalized(regions: Array, kind: str | None, block: int, shares: Array | None = None) -> Array:
     """Normalise each region of maps x regions x length in place, and then each map as a whole.
 
@@ -36,8 +52,6 @@ def normalized(regions: Array, kind: str | None, block: int, shares: Array | Non
     ``block`` values, which belongs to one component, to the same length. "overall" takes the L2
     norm of the whole alone. ``shares`` weight the regions' parts in that last norm.
     """
-    if kind not in NORMALIZATIONS:
-        raise ValueError(f"normalize must be one of {NORMALIZATIONS}, not {kind!r}")
     maps, n_regions, length = regions.shape
     vectors = regions.reshape(maps, -1)
     if kind is None:

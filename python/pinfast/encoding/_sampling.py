@@ -28,12 +28,14 @@ def sample_descriptors(
 ) -> Array:
     """At most ``size`` descriptors, each followed by its centre if that is asked for.
 
-    This is reservoir sampling a set at a time, so only descriptors that enter the sample are read.
+    This is reservoir sampling, set by set, so only descriptors that enter the sample are read.
     """
     kept, seen = None, 0
     for patches in _in_chunks(sets):
         if kept is None:
-            kept = np.empty((size, patches.width + 2 * with_centres), np.float32)
+            kept = np.empty((0, patches.width + 2 * with_centres), np.float32)
+        if len(kept) < (needed := min(size, seen + len(patches))):
+            kept.resize((min(size, 2 * needed), kept.shape[1]), refcheck=False)
         places = np.arange(seen, seen + len(patches))
         places = np.where(
             places < size, places, (rng.random(len(places)) * (places + 1)).astype(int)

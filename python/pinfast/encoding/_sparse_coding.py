@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from pinfast import _core
-from pinfast._utils.arrays import Array
+from pinfast._utils.arrays import Array, non_negative, whole_number
 from pinfast._utils.progress import Progress, reported
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import blas_limit, thread_count
 from pinfast.descriptors import Patches
-from pinfast.encoding._codebook import CodebookEncoder, non_negative
+from pinfast.encoding._codebook import CodebookEncoder
 from pinfast.encoding._codes import Entries
 from pinfast.encoding._kmeans import seed_centres
 from pinfast.encoding._pyramid import PyramidLike
@@ -51,6 +53,7 @@ class SparseCodingEncoder(CodebookEncoder):
     """
 
     _pooling = "max_abs"
+    _cache: tuple[Array, _core.codebook.Dictionary] | None = None
 
     def __init__(
         self,
@@ -79,17 +82,15 @@ class SparseCodingEncoder(CodebookEncoder):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         non_negative(self.penalty, "penalty")
         non_negative(self.ridge, "ridge")
-        if self.n_components > MAX_ATOMS:
-            raise ValueError(f"n_components must be at most {MAX_ATOMS:,}, not {self.n_components}")
+        whole_number(self.n_components, "n_components", most=MAX_ATOMS)
 
     def _fit_vocabulary(
         self, X: Array, rng: np.random.RandomState, progress: Progress | None
     ) -> None:
-        self._check_parameters()
         lengths = np.linalg.norm(X, axis=1)
         if not (lengths > self.penalty).any():
             raise ValueError(
@@ -104,47 +105,56 @@ class SparseCodingEncoder(CodebookEncoder):
             )
         X = X[lengths > self.penalty]
         seeds = seed_centres(Points([X], None, thread_count(self.n_jobs)), self.n_components, rng)
-        self.words_ = (seeds / np.linalg.norm(seeds, axis=1, keepdims=True)).astype(np.float32)
-        self.usage_ = np.zeros(self.n_components)
+        atoms = (seeds / np.linalg.norm(seeds, axis=1, keepdims=True)).astype(np.float32)
         count = min(max(self._n_batches(X), _LEAST_BATCHES), len(X))
-        passes = (np.array_split(rng.permutation(len(X)), count) for _ in range(self.max_iter))
-        self._learn(X, [batch for batches in passes for batch in batches], _FORGETTING, progress)
+        orders = (rng.permutation(len(X)) for _ in range(self.max_iter))
+        batches = (X[rows] for order in orders for rows in np.array_split(order, count))
+        steps = reported(batches, "learning the dictionary", count * self.max_iter, progress)
+        self.words_, self.usage_ = self._learned(atoms, np.zeros(len(atoms)), steps, _FORGETTING)
 
     def _update_vocabulary(self, X: Array) -> None:
         count = self._n_batches(X)
-        self._learn(X, [np.arange(first, len(X), count) for first in range(count)], 0, None)
+        batches = (X[first::count] for first in range(count))
+        self.words_, self.usage_ = self._learned(self.words_, self.usage_, batches, forgetting=0)
 
     def _n_batches(self, X: Array) -> int:
         return math.ceil(len(X) / (_BATCH_PER_ATOM * self.n_components))
 
-    def _learn(
-        self, X: Array, batches: list[Array], forgetting: int, progress: Progress | None
-    ) -> None:
-        """Code a batch, add it to the sums U^T U and U^T X, and fit the atoms to those.
+    def _learned(
+        self, atoms: Array, usage: Array, batches: Iterable[Array], forgetting: int
+    ) -> tuple[Array, Array]:
+        """Code each batch, add it to the sums U^T U and U^T X, and fit the atoms to those.
 
         Earlier calls are remembered only as a pull of each atom towards where it stands.
         """
-        scatter = np.diag(self.usage_).astype(np.float32)
-        targets = scatter.diagonal()[:, None] * self.words_
-        steps = reported(batches, "learning the dictionary", len(batches), progress)
+        scatter = np.diag(usage).astype(np.float32)
+        targets = scatter.diagonal()[:, None] * atoms
+        threads = thread_count(self.n_jobs)
         with blas_limit(1):
-            for step, batch in enumerate(steps, 1):
-                points = X[batch]
-                codes = self._assign(Patches(points), thread_count(self.n_jobs)).matrix(
-                    len(scatter)
-                )
+            for step, points in enumerate(batches, 1):
+                dictionary = _core.codebook.Dictionary(atoms)
+                codes = self._codes(Patches(points), dictionary, threads).matrix(len(atoms))
                 kept = (1 - 1 / step) ** forgetting
                 scatter = kept * scatter + (codes.T @ codes).toarray()
                 targets = kept * targets + codes.T @ points
-                self.words_ = _refitted(self.words_, scatter, targets)
-        self.usage_ = scatter.diagonal().astype(np.float64)
+                atoms = _refitted(atoms, scatter, targets)
+        return atoms, scatter.diagonal().astype(np.float64)
 
     def _assign(self, patches: Patches, threads: int) -> Entries:
-        dictionary = self._compiled(_core.codebook.Dictionary)
-        arrays = _core.codebook.sparse_codes(
-            patches.rows, dictionary, self.penalty, self.ridge, threads
-        )
-        return Entries(*arrays)
+        # The dictionary holds the products of all pairs of atoms, which take milliseconds to make.
+        if self._cache is None or self._cache[0] is not self.words_:
+            whole_number(len(self.words_), "the number of atoms", most=MAX_ATOMS)
+            self._cache = self.words_, _core.codebook.Dictionary(self.words_)
+        return self._codes(patches, self._cache[1], threads)
+
+    def _codes(
+        self, patches: Patches, dictionary: _core.codebook.Dictionary, threads: int
+    ) -> Entries:
+        settings = self.penalty, self.ridge, threads
+        return Entries(*_core.codebook.sparse_codes(patches.rows, dictionary, *settings))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
 
 
 def _refitted(atoms: Array, scatter: Array, targets: Array) -> Array:

@@ -12,6 +12,8 @@ import numpy as np
 
 from pinfast import _core
 from pinfast._utils.arrays import Array
+from pinfast.descriptors import Patches
+from pinfast.encoding._codes import Entries
 
 # Posteriors below this are dropped, as VLFeat does; about 16 of 256 are left.
 CUTOFF = 1e-6
@@ -31,6 +33,10 @@ class Gaussians(NamedTuple):
     def compiled(self) -> _core.encoding.Mixture:
         return _core.encoding.Mixture(*self)
 
+    def posteriors(self, patches: Patches, cutoff: float, threads: int) -> Entries:
+        """T x K, without the entries below ``cutoff``."""
+        return Entries(*_core.encoding.assign(patches.rows, self.compiled(), cutoff, threads)[:3])
+
 
 class Posteriors(NamedTuple):
     """Each point is shared among a mixture's components, down to a share of ``cutoff``."""
@@ -38,7 +44,7 @@ class Posteriors(NamedTuple):
     gaussians: Gaussians
     cutoff: float = CUTOFF
 
-    def summer(self, threads: int) -> Summer:
+    def sum_function(self, threads: int) -> SumChunk:
         mixture = self.gaussians.compiled()
         return lambda X, weights: _sums(X, weights, mixture, self.cutoff, None, threads)
 
@@ -48,7 +54,7 @@ class Centres(NamedTuple):
 
     means: Array
 
-    def summer(self, threads: int) -> Summer:
+    def sum_function(self, threads: int) -> SumChunk:
         count = len(self.means)
         origins = Gaussians(np.full(count, 1 / count), self.means, np.ones(self.means.shape))
         mixture, codebook = origins.compiled(), _core.codebook.Codebook(self.means)
@@ -93,8 +99,8 @@ class Statistics:
         return old_means.astype(np.float32) + shift, np.maximum(squares - shift**2, 0)
 
 
-# Sums one chunk of points under its weights.
-Summer = Callable[[Array, Array | None], Statistics]
+# Gives the statistics of one chunk of points under its weights.
+SumChunk = Callable[[Array, Array | None], Statistics]
 
 
 def _sums(
@@ -114,7 +120,7 @@ def _sums(
 
 
 class Points:
-    """Checked matrices that together form the data, read a chunk at a time.
+    """Checked matrices that together form the data, read chunk by chunk.
 
     A subclass may keep them elsewhere by overriding `statistics` and `take`.
     """
@@ -136,7 +142,7 @@ class Points:
                 start += len(chunk)
 
     def statistics(self, assignment: Posteriors | Centres) -> Statistics:
-        sums = assignment.summer(self.threads)
+        sums = assignment.sum_function(self.threads)
         return total(sums(chunk, self.weights_at(place)) for chunk, place in self.chunks())
 
     def take(self, indices: Array) -> Array:

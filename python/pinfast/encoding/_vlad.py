@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pinfast import _core
-from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
 from pinfast.descriptors import Patches
 from pinfast.encoding._codebook import CodebookEncoder
@@ -26,6 +26,8 @@ class VLADEncoder(CodebookEncoder):
     >>> VLADEncoder.from_words([[0], [10]], normalize=None).encode([[1], [7]])
     array([ 0.5, -1.5], dtype=float32)
     """
+
+    _pooling = "residuals"
 
     def __init__(
         self,
@@ -50,9 +52,6 @@ class VLADEncoder(CodebookEncoder):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> None:
-        whole_number(self.max_iter, "max_iter")
-
     def _pool(
         self,
         patches: Patches,
@@ -63,7 +62,7 @@ class VLADEncoder(CodebookEncoder):
     ) -> Array:
         return _core.codebook.pool_residuals(
             patches.rows,
-            self._compiled(_core.codebook.Codebook),
+            _core.codebook.Codebook(self.words_),
             None if codes is None else codes.words,
             weights,
             pyramid.cells(patches),
@@ -71,5 +70,5 @@ class VLADEncoder(CodebookEncoder):
             threads,
         )
 
-    def _region_length(self) -> int:
-        return self.words_.size
+    def _region_length(self, n_words: int, width: int) -> int:
+        return n_words * width

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import UNUSED
 
 from pinfast._utils.arrays import Array
 from pinfast.images import ImageLike, Picture, Sample, Shape, as_sample, load_picture
@@ -21,11 +22,23 @@ _COARSE_SIDE = 160
 class Saliency(BaseEstimator, ABC):
     """The base of all maps. A subclass stores ``reduce``."""
 
-    reduce: Reduce
+    reduce: Reduce = "mean"
+
+    __metadata_request__fit: ClassVar = {"images": UNUSED}
+
+    def check_parameters(self) -> None:
+        """Check the settings, without reading an image.
+
+        Raises
+        ------
+        ValueError
+            Names the setting that is wrong or past its limit.
+        """
+        check_reduce(self.reduce)
 
     def fit(self, images: Iterable[ImageLike], y: ArrayLike | None = None) -> Self:
         """Check the settings. A map without learning works without this call too."""
-        self._check_state()
+        self.check_parameters()
         return self
 
     @abstractmethod
@@ -37,7 +50,7 @@ class Saliency(BaseEstimator, ABC):
         """The map reduced over boxes of shape (T, 4): float32 of shape (T,) or (T, C)."""
 
     def _check_state(self) -> None:
-        check_reduce(self.reduce)
+        self.check_parameters()
 
 
 class FixedSaliency(Saliency):
@@ -65,7 +78,7 @@ class FixedSaliency(Saliency):
         """The map of the whole picture at any resolution; ``size`` is enough."""
 
     def _loaded(self, image: ImageLike) -> tuple[Sample, Picture]:
-        self._check_state()
+        self.check_parameters()
         picture = load_picture(image, self._pixels_needed)
         return replace(as_sample(image), image=picture), picture
 

@@ -1,12 +1,10 @@
 """The maps that need no learning (section 3 of the PinView report)."""
 
-import numbers
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
-from pinfast._utils.arrays import Array, positive_number
+from pinfast._utils.arrays import Array, non_negative, positive_number
 from pinfast._utils.registry import saveable
 from pinfast.images import ImageLike, Picture, Sample, Shape
 from pinfast.saliency._base import FixedSaliency, resized
@@ -19,7 +17,6 @@ from pinfast.saliency._weights import Reduce, checked_boxes
 class Uniform(FixedSaliency):
     """All ones: every patch counts alike."""
 
-    reduce = "mean"
     _pixels_needed = 1
 
     def weights(self, image: ImageLike, boxes: ArrayLike) -> Array:
@@ -51,8 +48,8 @@ class CenteredGaussian(FixedSaliency):
         whole = np.array([[0, 0, size[1], size[0]]], np.float32)
         return _core.saliency.draw_boxes(whole, self.scale, *size)
 
-    def _check_state(self) -> None:
-        super()._check_state()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         positive_number(self.scale, "scale")
 
 
@@ -83,10 +80,9 @@ class IttiKoch(FixedSaliency):
             cells = gaussian_filter(cells, self.smoothing * height)
         return resized(cells, size, extent=(height, width))
 
-    def _check_state(self) -> None:
-        super()._check_state()
-        if not (isinstance(self.smoothing, numbers.Real) and 0 <= self.smoothing <= 1):
-            raise ValueError(f"smoothing must be a share from 0 to 1, not {self.smoothing!r}")
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        non_negative(self.smoothing, "smoothing", most=1)
 
 
 @saveable("saliency.Supplied")
@@ -139,6 +135,6 @@ class SoftBoxes(FixedSaliency):
         zoom = np.divide(size, picture.shape)[[1, 0, 1, 0]]
         return from_boxes(sample.regions.boxes * zoom, size, self.scale)
 
-    def _check_state(self) -> None:
-        super()._check_state()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         positive_number(self.scale, "scale")

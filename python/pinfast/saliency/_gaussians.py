@@ -11,6 +11,7 @@ from pinfast._utils.arrays import Array, positive_number, weight_array
 from pinfast.images import Shape
 from pinfast.saliency._weights import checked_boxes, checked_shape, rows_of
 
+_MAX_MAP_PIXELS = 1_000_000_000
 _POINTS_AT_ONCE = 4096
 
 
@@ -34,7 +35,7 @@ def from_fixations(
     map : float32 array of shape (H, W)
         All ones if no point counts.
     """
-    height, width = checked_shape(shape)
+    height, width = _map_shape(shape)
     positive_number(sigma, "sigma")
     points = rows_of(xy, "xy", 2) + 0.5
     weights = np.ones(len(points), np.float32)
@@ -72,6 +73,13 @@ def from_boxes(boxes: ArrayLike, shape: Shape, scale: float = 0.5) -> Array:
     map : float32 array of shape (H, W)
         All ones if no box counts.
     """
-    height, width = checked_shape(shape)
+    height, width = _map_shape(shape)
     positive_number(scale, "scale")
     return _core.saliency.draw_boxes(checked_boxes(boxes), scale, height, width)
+
+
+def _map_shape(shape: Shape) -> Shape:
+    height, width = checked_shape(shape)
+    if height * width > _MAX_MAP_PIXELS:
+        raise ValueError(f"shape must have at most {_MAX_MAP_PIXELS:,} pixels, not {shape}")
+    return height, width

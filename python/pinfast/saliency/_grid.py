@@ -10,6 +10,8 @@ import numpy as np
 from pinfast._utils.arrays import Array
 from pinfast.images import Shape
 
+_BLUR = 1.5  # cells
+
 
 class Grid(NamedTuple):
     """Cells are numbered in reading order."""
@@ -41,3 +43,29 @@ class Grid(NamedTuple):
         y = (boxes[:, 1] + boxes[:, 3]) * (self.rows / 2 / self.shape[0])
         row, column = y.clip(0, self.rows - 1), x.clip(0, self.columns - 1)
         return row.astype(int) * self.columns + column.astype(int)
+
+    def paint(self, shares: Array, boxes: Array) -> Array:
+        """Spread each patch's shares over its box, and blur the result a little.
+
+        Parameters
+        ----------
+        shares : ndarray of shape (T, m)
+        boxes : ndarray of shape (T, 4)
+
+        Returns
+        -------
+        ndarray of shape (m, rows, columns)
+            Each map has the sum of its column of shares.
+        """
+        from scipy.ndimage import gaussian_filter  # slow to import
+
+        size = np.array([self.columns, self.rows])
+        corners = np.rint(boxes.reshape(-1, 2, 2) * size / self.shape[::-1]).astype(int)
+        first = corners[:, 0].clip(0, size - 1)
+        (x0, y0), (x1, y1) = first.T, corners[:, 1].clip(first + 1, size).T
+        heights = shares / ((x1 - x0) * (y1 - y0))[:, None]
+        steps = np.zeros((self.rows + 1, self.columns + 1, shares.shape[1]))
+        for y, x, sign in ((y0, x0, 1), (y0, x1, -1), (y1, x0, -1), (y1, x1, 1)):
+            np.add.at(steps, (y, x), sign * heights)
+        maps = steps.cumsum(axis=0).cumsum(axis=1)[:-1, :-1].transpose(2, 0, 1)
+        return gaussian_filter(maps, (0, _BLUR, _BLUR))

@@ -7,31 +7,32 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast import _core
 from pinfast._utils.arrays import Array, positive_number, whole_number
 from pinfast._utils.progress import Progress, reported
 from pinfast._utils.registry import stores
-from pinfast._utils.threads import map_in_order
+from pinfast._utils.threads import map_in_order, thread_count
 from pinfast.descriptors import COL, ORH, decoded
 from pinfast.encoding import Codes, FisherEncoder, ImageEncoder
 from pinfast.images import ImageLike, Sample, Shape, as_samples, image_shape
 from pinfast.labels import Labels, read_labels
 from pinfast.saliency._base import Saliency, resized
-from pinfast.saliency._teacher import LearnFrom, Teacher
+from pinfast.saliency._patch_labels import LearnFrom, PatchLabels
 from pinfast.saliency._weights import Reduce, checked_boxes, reduce_map
 
-# Gives the T x C targets of some boxes in an image of some shape; see `Teacher.targets`.
+# Gives the T x C targets of some boxes in an image of some shape; see `PatchLabels.targets`.
 Targets: TypeAlias = Callable[[Array, Shape], Array]
-# Gives the model of the studied images that a boolean array picks.
-Learner: TypeAlias = Callable[[Array], Any]
+# Trains a model on the examples of those images that a boolean array picks.
+TrainModel: TypeAlias = Callable[[Array], Any]
 
 CELLS = (32, 32)
 # A smooth map gains nothing from more patches of one source, or from more held-out models.
@@ -56,7 +57,9 @@ class DrawnMap:
 
 @stores("sources_", "learned_from_", "model_")
 class LearnedSaliency(Saliency):
-    """The base of the learned maps. A subclass implements `_study`, `_learner` and `_cells`.
+    """The base of the learned maps.
+
+    A subclass implements `_examples_of`, `_prepare_training` and `_cells`.
 
     Parameters
     ----------
@@ -90,6 +93,8 @@ class LearnedSaliency(Saliency):
     _learns_from_labels: ClassVar[bool] = False
     _most_sources: ClassVar[int | None] = None
 
+    __metadata_request__fit: ClassVar = {"progress": UNUSED}
+
     def fit(
         self, images: Iterable[ImageLike], y: Any = None, progress: Progress | None = None
     ) -> Self:
@@ -98,22 +103,19 @@ class LearnedSaliency(Saliency):
         self.cross_fit(teacher, progress=progress)
         return self
 
-    def teacher(self, samples: Sequence[Sample], labels: Labels | None) -> Teacher:
+    def teacher(self, samples: Sequence[Sample], labels: Labels | None) -> PatchLabels:
         """Check the settings and that there is something to learn from, without reading images."""
-        self._check_state()
+        self.check_parameters()
         if labels is not None and len(labels) != len(samples):
             raise ValueError(f"there are {len(samples)} images, but y has {len(labels)} rows")
-        teacher = Teacher(samples, labels, self.learn_from, self._tells_classes_apart())
-        if teacher.kind == "labels" and not self._learns_from_labels:
-            raise ValueError(
-                f"{type(self).__name__} needs boxes, masks or gaze for some training images; from "
-                "labels alone, learn PatchProbability or TreeSOM, or use CenteredGaussian"
-            )
+        teacher = PatchLabels(samples, labels, self.learn_from, self._tells_classes_apart())
+        if teacher.kind == "labels":
+            self._check_learns_from_labels()
         return teacher
 
     def cross_fit(
         self,
-        teacher: Teacher,
+        teacher: PatchLabels,
         offered: Iterable[ImageEncoder] = (),
         folds: Array | None = None,
         progress: Progress | None = None,
@@ -126,21 +128,23 @@ class LearnedSaliency(Saliency):
         seed = rng.randint(2**31)
         self.sources_ = self._fitted_sources(offered, teacher.samples, seed, progress)
         self.learned_from_ = teacher.kind
-        rows = self._rows_to_study(teacher, seed)
+        rows = self._training_rows(teacher, seed)
 
-        def study(row: int, threads: int) -> Any:
+        def examples_of(row: int, threads: int) -> Any:
             sample, codes = self._assigned(teacher.samples[row], {}, threads)
             own_rng = np.random.default_rng([seed, row])
-            return self._study(sample, codes, partial(teacher.targets, row), len(rows), own_rng)
+            return self._examples_of(
+                sample, codes, partial(teacher.targets, row), len(rows), own_rng
+            )
 
-        lessons = map_in_order(study, rows.tolist(), self.n_jobs)
-        learn = self._learner(
-            list(reported(lessons, "studying saliency", len(rows), progress)), seed
+        examples = map_in_order(examples_of, rows.tolist(), self.n_jobs)
+        train = self._prepare_training(
+            list(reported(examples, "sampling patches", len(rows), progress)), seed
         )
         folds = np.empty(0, int) if folds is None else folds % _MOST_FOLDS
         choices = [folds[rows] != fold for fold in range(folds.max(initial=-1) + 1)]
         choices.append(np.ones(len(rows), bool))
-        models = map_in_order(lambda kept, _: learn(kept), choices, self.n_jobs)
+        models = map_in_order(lambda kept, _: train(kept), choices, self.n_jobs)
         *held_out, self.model_ = reported(models, "learning saliency", len(choices), progress)
         copies = [copy.copy(self) for _ in held_out]
         for other, model in zip(copies, held_out, strict=True):
@@ -168,7 +172,7 @@ class LearnedSaliency(Saliency):
         return False
 
     @abstractmethod
-    def _study(
+    def _examples_of(
         self,
         sample: Sample,
         codes: list[Codes],
@@ -176,11 +180,11 @@ class LearnedSaliency(Saliency):
         n_images: int,
         rng: np.random.Generator,
     ) -> Any:
-        """The lesson: what learning keeps of one of ``n_images`` images."""
+        """What training needs of one of ``n_images`` images."""
 
     @abstractmethod
-    def _learner(self, lessons: list[Any], seed: int) -> Learner:
-        """Do what all folds share. It may empty ``lessons`` to free them."""
+    def _prepare_training(self, examples: list[Any], seed: int) -> TrainModel:
+        """Do what all folds share. It may empty ``examples`` to free them."""
 
     @abstractmethod
     def _cells(self, sample: Sample, codes: list[Codes]) -> Array:
@@ -219,7 +223,7 @@ class LearnedSaliency(Saliency):
             for source in sources[: self._most_sources]
         ]
 
-    def _rows_to_study(self, teacher: Teacher, seed: int) -> Array:
+    def _training_rows(self, teacher: PatchLabels, seed: int) -> Array:
         rows = teacher.rows
         if len(rows) <= self.max_images:
             return rows
@@ -235,14 +239,29 @@ class LearnedSaliency(Saliency):
         )
         return np.sort(rows[np.argsort(turns, kind="stable")[: self.max_images]])
 
-    def _check_state(self) -> None:
-        super()._check_state()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         positive_number(self.smoothing, "smoothing")
         whole_number(self.max_images, "max_images")
         if self.sources is not None and not (
             isinstance(self.sources, Sequence) and all(map(_is_fisher, self.sources))
         ):
             raise ValueError("sources must be a list of ImageEncoders, each with a FisherEncoder")
+        for source in self.sources or ():
+            source.check_parameters()
+        if self.learn_from not in (kinds := get_args(LearnFrom)):
+            raise ValueError(f"learn_from must be one of {kinds}, not {self.learn_from!r}")
+        if self.learn_from == "labels":
+            self._check_learns_from_labels()
+        check_random_state(self.random_state)
+        thread_count(self.n_jobs)
+
+    def _check_learns_from_labels(self) -> None:
+        if not self._learns_from_labels:
+            raise ValueError(
+                f"{type(self).__name__} needs boxes, masks or gaze for some training images; from "
+                "labels alone, learn PatchProbability or TreeSOM, or use CenteredGaussian"
+            )
 
 
 def _is_fisher(source: object) -> bool:

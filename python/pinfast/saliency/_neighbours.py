@@ -11,9 +11,9 @@ from pinfast._utils.registry import saveable
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample
 from pinfast.saliency._grid import Grid
-from pinfast.saliency._learned import LearnedSaliency, Learner, Targets, rescaled, rows_for_map
+from pinfast.saliency._learned import LearnedSaliency, Targets, TrainModel, rescaled, rows_for_map
+from pinfast.saliency._patch_labels import LearnFrom
 from pinfast.saliency._patch_vectors import PatchVectors, model_shape
-from pinfast.saliency._teacher import LearnFrom
 from pinfast.saliency._weights import Reduce
 from pinfast.vectors import to_float16
 
@@ -60,7 +60,7 @@ class NearestNeighbors(LearnedSaliency):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _study(
+    def _examples_of(
         self,
         sample: Sample,
         codes: list[Codes],
@@ -75,10 +75,10 @@ class NearestNeighbors(LearnedSaliency):
         halves = to_float16(_means(patches, columns).clip(-_FLOAT16_LIMIT, _FLOAT16_LIMIT))
         return *halves, *_signature(patches)[1:]
 
-    def _learner(self, lessons: list[Any], seed: int) -> Learner:
-        parts = map(np.array, zip(*lessons, strict=True))
+    def _prepare_training(self, examples: list[Any], seed: int) -> TrainModel:
+        parts = map(np.array, zip(*examples, strict=True))
         self.foregrounds_, self.backgrounds_, self.signs_, self.norms_ = parts
-        lessons.clear()
+        examples.clear()
         return np.flatnonzero  # a model is the rows that may be retrieved
 
     def _cells(self, sample: Sample, codes: list[Codes]) -> Array:
@@ -107,6 +107,7 @@ class NearestNeighbors(LearnedSaliency):
 
     def _neighbour_sums(self, vector: Array, signs: Array, norm: float) -> Array:
         others = self.model_[self.norms_[self.model_] != norm]  # the same image has the same norm
+        count = min(self.n_neighbors, len(self.norms_))
         return _core.learned_saliency.neighbour_sums(
             self.foregrounds_.view(np.uint16),
             self.backgrounds_.view(np.uint16),
@@ -115,12 +116,12 @@ class NearestNeighbors(LearnedSaliency):
             others,
             vector / (norm or 1),
             signs,
-            _SHORTLIST * self.n_neighbors,
-            self.n_neighbors,
+            _SHORTLIST * count,
+            count,
         )
 
-    def _check_state(self) -> None:
-        super()._check_state()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         whole_number(self.n_neighbors, "n_neighbors")
 
 

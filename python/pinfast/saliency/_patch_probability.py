@@ -1,25 +1,24 @@
 """Maps from a classifier of single patches (Csurka and Perronnin, 2008)."""
 
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from pinfast._utils.arrays import Array, positive_number
+from pinfast._utils.arrays import Array, non_negative, positive_number
 from pinfast._utils.registry import saveable
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample
 from pinfast.saliency._gaussians import from_boxes
-from pinfast.saliency._learned import CELLS, LearnedSaliency, Learner, Targets, rows_for_map
+from pinfast.saliency._learned import CELLS, LearnedSaliency, Targets, TrainModel, rows_for_map
+from pinfast.saliency._patch_labels import LearnFrom
 from pinfast.saliency._patch_logistic import fit_logistic, probabilities
 from pinfast.saliency._patch_vectors import PatchVectors, excerpt, model_shape
-from pinfast.saliency._teacher import LearnFrom
 from pinfast.saliency._weights import Reduce
 
 # Of each source. A patch takes about 400 bytes, and 4 for each class.
 _TRAINING_PATCHES = 500_000
-_PATCHES_AN_IMAGE = 2000
+_PATCHES_PER_IMAGE = 2000
 
 
 class _PatchClassifier(LearnedSaliency):
@@ -27,7 +26,7 @@ class _PatchClassifier(LearnedSaliency):
 
     alpha: float
 
-    def _study(
+    def _examples_of(
         self,
         sample: Sample,
         codes: list[Codes],
@@ -35,19 +34,19 @@ class _PatchClassifier(LearnedSaliency):
         n_images: int,
         rng: np.random.Generator,
     ) -> Any:
-        lesson = []
+        by_source = []
         for part in codes:
-            count = min(len(part.patches), _PATCHES_AN_IMAGE, -(-_TRAINING_PATCHES // n_images))
+            count = min(len(part.patches), _PATCHES_PER_IMAGE, -(-_TRAINING_PATCHES // n_images))
             rows = np.sort(rng.choice(len(part.patches), count, replace=False))
             wanted = targets(part.patches.boxes[rows], part.patches.shape)
-            lesson.append((excerpt(part, rows), wanted))
-        return lesson
+            by_source.append((excerpt(part, rows), wanted))
+        return by_source
 
-    def _learner(self, lessons: list[Any], seed: int) -> Learner:
+    def _prepare_training(self, examples: list[Any], seed: int) -> TrainModel:
         problems = []
         for source in self.sources_:
-            excerpts, targets = zip(*(lesson.pop(0) for lesson in lessons), strict=True)
-            images = np.repeat(np.arange(len(lessons)), [len(part) for part in targets])
+            excerpts, targets = zip(*(by_source.pop(0) for by_source in examples), strict=True)
+            images = np.repeat(np.arange(len(examples)), [len(part) for part in targets])
             shape = model_shape(source.encoder_, targets[0].shape[1])
             problems.append(
                 (PatchVectors.joined(source.encoder_, excerpts), np.vstack(targets), images, shape)
@@ -67,10 +66,9 @@ class _PatchClassifier(LearnedSaliency):
             maps.append(self._spread(values, part.patches.boxes[rows], part.patches.shape))
         return np.log(np.maximum(maps, 1e-10)).sum(axis=0)
 
-    def _check_state(self) -> None:
-        super()._check_state()
-        if not (isinstance(self.alpha, numbers.Real) and 0 <= self.alpha <= 1):
-            raise ValueError(f"alpha must be a number from 0 to 1, not {self.alpha!r}")
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        non_negative(self.alpha, "alpha", most=1)
 
 
 @saveable("saliency.PatchProbability")
@@ -84,7 +82,7 @@ class PatchProbability(_PatchClassifier):
     Parameters
     ----------
     per_class : bool
-        Give one map a class, rather than their maximum.
+        Give one map per class, rather than their maximum.
     alpha : float
         The strength of the L1 penalty, against the mean loss of a patch.
     """
@@ -169,8 +167,8 @@ class Objectness(_PatchClassifier):
             logs += np.log(from_boxes([[0, 0, *CELLS[::-1]]], CELLS, self.center))
         return np.exp(logs - logs.max())
 
-    def _check_state(self) -> None:
-        super()._check_state()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         positive_number(self.power, "power")
         if self.center is not None:
             positive_number(self.center, "center")

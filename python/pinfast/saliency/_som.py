@@ -14,9 +14,9 @@ from pinfast._utils.threads import map_in_order
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample, load_picture
 from pinfast.saliency._grid import Grid
-from pinfast.saliency._learned import LearnedSaliency, Learner, Targets, rescaled, rows_for_map
+from pinfast.saliency._learned import LearnedSaliency, Targets, TrainModel, rescaled, rows_for_map
+from pinfast.saliency._patch_labels import LearnFrom
 from pinfast.saliency._som_tree import best_units, grow_tree, score_field
-from pinfast.saliency._teacher import LearnFrom
 from pinfast.saliency._weights import Reduce
 from pinfast.vectors import to_float16, to_float32
 
@@ -39,7 +39,7 @@ class TreeSOM(LearnedSaliency):
     Parameters
     ----------
     per_class : bool
-        Give one map a class, as the report does. Otherwise all regions count as one class, and
+        Give one map per class, as the report does. Otherwise all regions count as one class, and
         the maps that are learned from labels give their maximum.
     """
 
@@ -70,7 +70,7 @@ class TreeSOM(LearnedSaliency):
     def _tells_classes_apart(self) -> bool:
         return bool(self.per_class)
 
-    def _study(
+    def _examples_of(
         self,
         sample: Sample,
         codes: list[Codes],
@@ -81,11 +81,11 @@ class TreeSOM(LearnedSaliency):
         grid, features = rectangle_features(sample, codes[0])
         return *map(to_float16, features), targets(grid.boxes(2), grid.shape)
 
-    def _learner(self, lessons: list[Any], seed: int) -> Learner:
-        *features, parts = zip(*lessons, strict=True)
+    def _prepare_training(self, examples: list[Any], seed: int) -> TrainModel:
+        *features, parts = zip(*examples, strict=True)
         images = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         targets = np.vstack(parts)
-        lessons.clear()
+        examples.clear()
 
         # Like a vocabulary, a tree sees no target, so all folds share it.
         def grow(by_image: Sequence[Array], threads: int) -> tuple[list[Array], Array]:

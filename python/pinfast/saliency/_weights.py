@@ -1,4 +1,4 @@
-"""From a map to one weight a patch."""
+"""From a map to one weight per patch."""
 
 from typing import Any, Literal, get_args
 

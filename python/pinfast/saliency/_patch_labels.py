@@ -1,7 +1,7 @@
 """Which patches of a training image are salient, and for which class."""
 
 from collections.abc import Hashable, Sequence
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
@@ -17,8 +17,8 @@ LearnFrom = Literal["auto", "regions", "maps", "labels"]
 _GRID = 128
 
 
-class Teacher:
-    """Reads the targets of learning from boxes, masks, maps or image labels.
+class PatchLabels:
+    """Labels the patches of training images, from boxes, masks, maps or the images' labels.
 
     A patch is positive if at least half of it lies in a region, or where the map exceeds half its
     peak. Boxes with labels count for their own class, and any other region for each class of its
@@ -28,15 +28,13 @@ class Teacher:
     ----------
     kind : {"regions", "maps", "labels"}
     rows : array
-        The images that have something to teach.
+        The images that have labels of that kind.
     n_classes : int
     """
 
     def __init__(
         self, samples: Sequence[Sample], labels: Labels | None, kind: LearnFrom, by_class: bool
     ) -> None:
-        if kind not in get_args(LearnFrom):
-            raise ValueError(f"learn_from must be one of {get_args(LearnFrom)}, not {kind!r}")
         available = {
             "regions": np.flatnonzero([sample.regions is not None for sample in samples]),
             "maps": np.flatnonzero([sample.saliency_map is not None for sample in samples]),
