@@ -16,7 +16,7 @@ from pinfast._utils.registry import CLASSES
 from tests.categorizer.scenes import scenes
 
 BASES = ("Classifier", "GramClassifier", "Extractor", "Encoder", "CodebookEncoder", "FusionRule")
-BASES += ("Saliency", "LearnedSaliency")
+BASES += ("KernelClassifier", "Saliency", "LearnedSaliency")
 KINDS = [pinfast.Categorizer] + [
     kind
     for module in (classifiers, confidence, descriptors, encoding, fusion, saliency)

@@ -2,15 +2,14 @@
 
 import numbers
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.utils import check_random_state
 
 from pinfast._utils.arrays import Array
-from pinfast.labels import distinct_values, read_labels
+from pinfast.labels import Labels, distinct_values, read_labels
 
 
 def assign_folds(
@@ -18,20 +17,35 @@ def assign_folds(
 ) -> Array:
     """Spread every class evenly over the folds, keeping each group in one.
 
-    Classes are dealt from the rarest to the commonest, so a class of two rows lands in two folds.
+    Groups that mix classes are placed first, each where it keeps the classes most even. The other
+    groups and single rows then fill the gaps class by class, from the rarest to the commonest, so
+    a class of two rows lands in two folds.
 
     Parameters
     ----------
     labels : Labels, or anything that `read_labels` takes
+        One label per row, or an indicator.
     n_folds : int
         With fewer rows or groups than this, each is a fold.
     groups : sequence of n_rows hashables, optional
+        Rows with the same value share a fold. By default each row is a group of its own.
     random_state : int, RandomState or None
+        Breaks the ties between groups.
 
     Returns
     -------
     int ndarray of shape (n_rows,)
         Fold numbers from 0; no fold is empty.
+
+    Raises
+    ------
+    ValueError
+        If there are fewer than two folds or groups.
+
+    Examples
+    --------
+    >>> assign_folds(["cat", "cat", "dog", "dog"], 2, groups=list("abcc"), random_state=0)
+    array([0, 1, 0, 0])
     """
     labels = read_labels(labels)
     if not isinstance(n_folds, numbers.Integral) or n_folds < 2:
@@ -43,41 +57,83 @@ def assign_folds(
     if n_groups < 2:
         raise ValueError("holding rows out needs at least 2 rows in different groups")
     group_of = check_random_state(random_state).permutation(n_groups)[group_of]
-    n_folds = min(n_folds, n_groups)
-    if groups is None and labels.indices is not None:
-        # What the dealing below comes to for single rows: once around the folds after another.
-        class_sizes = np.bincount(labels.indices)[labels.indices]
-        return np.argsort(np.lexsort((group_of, labels.indices, class_sizes))) % n_folds
+    counts, sizes = _count_by_group(labels, group_of), np.bincount(group_of)
+    dealer = _Dealer(sizes, min(n_folds, n_groups))
+    is_mixed = (np.bincount(counts.groups, minlength=n_groups) > 1) & (sizes > 1)
+    dealer.place_mixed(counts, is_mixed)
+    for entries in sorted(_entries_by_value(counts.classes), key=len):
+        dealer.deal(counts.groups[entries], counts.rows[entries])
+    dealer.deal(np.arange(n_groups), sizes)  # those that belong to no class
+    return dealer.fold_of[group_of]
 
+
+class _Counts(NamedTuple):
+    """An entry for each class that a group holds, sorted by class and then by group."""
+
+    classes: Array
+    groups: Array
+    rows: Array  # how many of the group's rows have the class
+
+
+def _count_by_group(labels: Labels, group_of: Array) -> _Counts:
     if labels.indices is None:
         rows, classes = np.nonzero(labels.indicator == 1)
     else:
         rows, classes = np.arange(len(labels)), labels.indices
-    shape = len(labels.classes), n_groups
-    counts = sparse.csr_array((np.ones(len(rows), np.intp), (classes, group_of[rows])), shape)
-    sizes = np.bincount(group_of)
-    fold_of = np.full(n_groups, -1)
-    totals = np.zeros(n_folds)
+    # A sparse matrix would do this too, but SciPy 1.13.0 does not add up its repeated entries.
+    pairs, counts = np.unique(classes * len(labels) + group_of[rows], return_counts=True)
+    return _Counts(pairs // len(labels), pairs % len(labels), counts)
 
-    def deal(members: Array, amounts: Array) -> None:
-        """Place the members that have no fold yet, largest first, where the amount is least."""
-        waiting = fold_of[members] < 0
-        held = np.bincount(fold_of[members[~waiting]], amounts[~waiting], len(totals))
+
+def _entries_by_value(values: Array) -> list[Array]:
+    """The positions that hold each distinct value, from the lowest value up."""
+    order = np.argsort(values, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(values[order])) + 1) if len(values) else []
+
+
+class _Dealer:
+    """Gives groups their folds, and keeps count of the rows in each fold."""
+
+    def __init__(self, group_sizes: Array, n_folds: int) -> None:
+        self.group_sizes = group_sizes
+        self.fold_of = np.full(len(group_sizes), -1)
+        self.fold_sizes = np.zeros(n_folds)
+
+    def place_mixed(self, counts: _Counts, is_mixed: Array) -> None:
+        """Place the groups of several classes one by one, the weightiest first.
+
+        A group holds a share of each class, and so does a fold. The group goes to the fold that
+        adds least to the sum of the folds' squared shares, which is least when they are equal.
+        """
+        totals = np.bincount(counts.classes, counts.rows)
+        classes, groups, rows = (values[is_mixed[counts.groups]] for values in counts)
+        shares = rows / totals[classes]
+        weights = np.bincount(groups, shares**2)
+        held = np.zeros((len(totals), len(self.fold_sizes)))
+        for entries in sorted(_entries_by_value(groups), key=lambda e: -weights[groups[e[0]]]):
+            group, own_classes, own_shares = groups[entries[0]], classes[entries], shares[entries]
+            fold = np.lexsort((self.fold_sizes, own_shares @ held[own_classes]))[0]
+            held[own_classes, fold] += own_shares
+            self.fold_of[group] = fold
+            self.fold_sizes[fold] += self.group_sizes[group]
+
+    def deal(self, groups: Array, amounts: Array) -> None:
+        """Place those of ``groups`` that have no fold yet, so that ``amounts`` add up evenly."""
+        n_folds, waiting = len(self.fold_sizes), self.fold_of[groups] < 0
+        held = np.bincount(self.fold_of[groups[~waiting]], amounts[~waiting], n_folds)
         for amount in np.unique(amounts[waiting])[::-1]:
-            batch = members[waiting & (amounts == amount)]
-            fold_of[batch] = _emptiest_places(held, totals, amount, len(batch))
-            held = held + amount * np.bincount(fold_of[batch], minlength=len(totals))
-            np.add.at(totals, fold_of[batch], sizes[batch])
-
-    for index in np.argsort(np.diff(counts.indptr), kind="stable"):
-        span = slice(*counts.indptr[index : index + 2])
-        deal(counts.indices[span], counts.data[span])
-    deal(np.arange(n_groups), sizes)  # those that belong to no class
-    return fold_of[group_of]
+            batch = groups[waiting & (amounts == amount)]
+            folds = _emptiest_places(held, self.fold_sizes, amount, len(batch))
+            self.fold_of[batch] = folds
+            held = held + amount * np.bincount(folds, minlength=n_folds)
+            self.fold_sizes += np.bincount(folds, self.group_sizes[batch], n_folds)
 
 
 def _emptiest_places(held: Array, totals: Array, amount: int, count: int) -> Array:
-    """The folds that ``count`` items of one ``amount`` go to if each takes the emptiest."""
+    """The folds that ``count`` items of one ``amount`` go to if each takes the emptiest.
+
+    ``held`` is what each fold has so far. Among equals, the fold with the lowest total comes first.
+    """
     order = np.argsort(totals, kind="stable")
     depth = min(count, count // len(held) + int(np.ptp(held) // amount) + 2)
     levels = held[order] + amount * np.arange(depth)[:, None]
@@ -85,7 +141,23 @@ def _emptiest_places(held: Array, totals: Array, amount: int, count: int) -> Arr
 
 
 def read_folds(folds: ArrayLike, n_rows: int) -> Array:
-    """Check a caller's fold numbers, and renumber them from 0."""
+    """Check a caller's folds, and number them from 0.
+
+    Parameters
+    ----------
+    folds : sequence of n_rows hashables
+        The fold of each row.
+    n_rows : int
+
+    Returns
+    -------
+    int ndarray of shape (n_rows,)
+
+    Raises
+    ------
+    ValueError
+        If the length is wrong, or all rows are in one fold.
+    """
     found, numbers_from_zero = distinct_values(folds, "folds")
     if len(numbers_from_zero) != n_rows:
         raise ValueError(f"folds has {len(numbers_from_zero)} values, but there are {n_rows} rows")
@@ -95,7 +167,17 @@ def read_folds(folds: ArrayLike, n_rows: int) -> Array:
 
 
 def splits(folds: ArrayLike) -> Iterator[tuple[Array, Array]]:
-    """Yield the row numbers ``(train, held_out)`` of each fold."""
+    """Split the rows once for each fold, as scikit-learn's ``cv`` argument takes them.
+
+    Parameters
+    ----------
+    folds : array-like of shape (n_rows,)
+
+    Yields
+    ------
+    train, held_out : int ndarrays
+        The row numbers outside the fold, and those inside it.
+    """
     folds = np.asarray(folds)
     for fold in np.unique(folds):
         yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 from pinfast import _core
-from pinfast.classifiers import SparseKFDA, SparseLogisticRegression, _reweighting
+from pinfast.classifiers import SparseKFDA, SparseLogisticRegression
+from pinfast.classifiers._solvers import _reweighting
 from pinfast.pairwise import cos_l1
 from tests.classifiers.reference import dense_kfda
 

@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from pinfast.classifiers import SVM, KernelRidge, SparseLogisticRegression, _streaming
-from pinfast.classifiers._solver import Solver
+from pinfast.classifiers import SVM, KernelRidge, SparseLogisticRegression
+from pinfast.classifiers._solvers import _streaming
+from pinfast.classifiers._solvers._base import Solver
 from pinfast.vectors import Vectors
 
 

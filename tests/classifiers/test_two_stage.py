@@ -19,9 +19,9 @@ from pinfast.classifiers import (
     ExemplarSVM,
     TopNExemplarSVM,
     TopNRetrainedSVM,
-    _exemplars,
 )
-from pinfast.classifiers._exemplar_stage import best_classes, promoted
+from pinfast.classifiers._two_stage import _exemplars
+from pinfast.classifiers._two_stage._candidates import best_classes, promoted
 from pinfast.folds import assign_folds, splits
 from pinfast.vectors import Vectors
 
@@ -101,7 +101,7 @@ def test_literal_rule_matches_a_loop_over_libsvm(blobs, negatives):
 
 def test_least_squares_exemplars_match_ridge_regression(blobs):
     X, y = blobs(40, 25)
-    kernel, _ = _exemplars.centred(X @ X.T)
+    kernel, _ = _exemplars.centred_gram(X @ X.T)
     shared, held = _exemplars.AgainstAllRows(kernel, y, cost=2), np.arange(5, 15)
     candidates = np.tile([2, 0], (10, 1))
     for rows, found in [
@@ -266,7 +266,7 @@ def test_vectors_kernels_and_saved_models_agree(styles, model, tmp_path):
 
 @each_model
 def test_indicators_are_refused(model):
-    with pytest.raises(ValueError, match="one label a row"):
+    with pytest.raises(ValueError, match="one label per row"):
         model.fit(np.eye(4), [[1, 0], [0, 1], [1, 1], [0, 0]])
 
 

@@ -42,11 +42,6 @@ def test_the_default_grid_classifies_and_saves(tmp_path):
     assert_array_equal(loaded.confidence_scores(X), model.confidence_scores(X))
 
 
-@parametrize_with_checks(
-    [NonconformitySelection([0.1, 1], random_state=0)],
-    expected_failed_checks=lambda _: {
-        "check_supervised_y_2d": "one column is an indicator of one class"
-    },
-)
+@parametrize_with_checks([NonconformitySelection([0.1, 1], random_state=0)])
 def test_estimator_contract(estimator, check):
     check(estimator)

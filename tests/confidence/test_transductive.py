@@ -68,11 +68,6 @@ def test_small_classes_stay_and_many_cannot_be_pooled(rng):
         TransductiveSVM(reference="pooled").fit(X, y)
 
 
-@parametrize_with_checks(
-    [TransductiveSVM(1.0)],
-    expected_failed_checks=lambda _: {
-        "check_supervised_y_2d": "one column is an indicator of one class"
-    },
-)
+@parametrize_with_checks([TransductiveSVM(1.0)])
 def test_estimator_contract(estimator, check):
     check(estimator)

@@ -46,10 +46,10 @@ def real_matrix(
     *,
     check_finite: bool = True,
 ) -> Array:
-    """Like `real_array`, for a matrix with one item a row and, if given, ``width`` columns."""
+    """Like `real_array`, for one item per row and, if given, ``width`` columns."""
     matrix = real_array(values, name, dtype, check_finite=check_finite)
     if matrix.ndim != 2:
-        raise ValueError(f"{name} must be a matrix with one item a row, not shape {matrix.shape}")
+        raise ValueError(f"{name} must be a matrix of one item per row, not shape {matrix.shape}")
     if width is not None and matrix.shape[1] != width:
         raise ValueError(f"{name} has {matrix.shape[1]} columns, but {width} are expected")
     return matrix

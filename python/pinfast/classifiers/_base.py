@@ -1,340 +1,142 @@
-"""What every classifier shares: reading the input, keeping the model, and scoring."""
+"""What every classifier shares: reading the input, and answering from its scores."""
 
 import numbers
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pinfast._utils.arrays import Array, positive_number, real_array, real_matrix, whole_number
-from pinfast._utils.estimators import check_class_weight, forget_fit
-from pinfast._utils.progress import Progress
+from pinfast._utils.arrays import Array, real_array
+from pinfast._utils.estimators import decision_scores, forget_fit
 from pinfast._utils.registry import stores
-from pinfast._utils.threads import blas_limit, thread_count
-from pinfast.classifiers._solver import Solution, Solver, Training, unit_range
-from pinfast.folds import assign_folds, read_folds
-from pinfast.labels import ClassWeight, label_weights, read_training_labels
-from pinfast.pairwise import cos_l1
-from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, spans, to_float16, to_float32
-
-KERNELS = ("linear", "cos_l1", "precomputed")
-# Weights are halved to float16 only where that saves space and their size suits its range.
-_HALVE_FROM = 100_000
-_FLOAT16_PEAKS = (1e-3, 6e4)
+from pinfast._utils.threads import thread_count
+from pinfast.labels import Labels, read_training_labels
+from pinfast.vectors import Vectors, spans
 
 
-@stores(
-    "classes_",
-    "multilabel_",
-    "intercept_",
-    "coef_",
-    "dual_coef_",
-    "support_",
-    "support_vectors_",
-    "out_of_fold_scores_",
-)
-class Classifier(ClassifierMixin, BaseEstimator, ABC):
-    """The parameters, attributes and methods of every one-vs-rest classifier.
+@stores("classes_", "multilabel_")
+class KernelClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """The base of every classifier of feature vectors.
 
-    Parameters
-    ----------
-    alpha : float, optional
-        The strength of the penalty (`SVM` has ``C`` instead); None chooses it by cross-validation.
-    kernel : {"linear", "cos_l1", "precomputed"}
-        "cos_l1" is ``1 + cos_l1(x, z) / 2``. With "precomputed", ``X`` holds kernel values against
-        the training rows.
-    class_weight : None, "balanced" or dict
-    cv : int
-        The number of folds, if the regularisation is to be chosen and ``fit`` is given none.
-    memory_limit : float
-        Bytes that the solver's matrices may take; see `check_memory`.
-    random_state : int, RandomState or None
-    n_jobs : int, optional
+    A subclass has the parameters ``kernel`` and ``n_jobs``, and provides ``fit`` and
+    `class_scores`. The other ways to answer follow from those scores, so they always agree.
 
     Attributes
     ----------
     classes_ : ndarray of shape (C,)
+        The class of each column of the scores.
     multilabel_ : bool
-    intercept_ : ndarray of shape (C,)
-    coef_ : ndarray of shape (C, d)
-        For the linear kernel. It may be replaced by a float16 copy, to halve the model.
-    dual_coef_ : ndarray of shape (C, n)
-        If the solver works on a kernel.
-    support_, support_vectors_ : ndarrays of shape (m,) and (m, d)
-        For "cos_l1", the training rows with a coefficient, each up to a positive factor.
-    out_of_fold_scores_ : ndarray of shape (n, C)
-        If folds were given or the regularisation was chosen. On data too large for a kernel matrix,
-        only enough folds to calibrate on are scored, and the other rows hold NaN.
+        Whether ``y`` was an indicator.
     """
 
-    _regularisation: ClassVar[str] = "alpha"  # the parameter's name
-    _bytes_per_pair: ClassVar[int]  # of rows, when solving on a kernel matrix
+    _kernels: ClassVar[tuple[str, ...]]  # those that ``kernel`` may name
 
-    def __init__(
-        self,
-        alpha: float | None = None,
-        *,
-        kernel: str = "linear",
-        class_weight: ClassWeight = None,
-        cv: int = 5,
-        memory_limit: float = DEFAULT_MEMORY_LIMIT,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.class_weight = class_weight
-        self.cv = cv
-        self.memory_limit = memory_limit
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    kernel: str
+    n_jobs: int | None
+    classes_: Array
+    multilabel_: bool
 
     @abstractmethod
-    def _solver(self, training: Training) -> Solver: ...
-
-    def uses_gram(self, n_rows: int, n_features: int) -> bool:
-        """Whether fitting data of this shape works on the n x n kernel matrix."""
-        return True
-
-    def check_memory(self, n_rows: int, n_features: int) -> None:
-        """Raise MemoryError if fitting data of this shape would outgrow ``memory_limit``.
-
-        The linear `SVM` and `KernelRidge` never do: they stream the rows instead.
-        """
-        needed = self._memory_needed(n_rows, n_features)
-        if needed > self.memory_limit:
-            raise MemoryError(
-                f"{type(self).__name__}(kernel={self.kernel!r}) needs {needed / 1e9:,.3g} GB for "
-                f"{n_rows:,} rows, but memory_limit is {self.memory_limit / 1e9:,.3g} GB; raise "
-                "memory_limit, or use a linear SVM or KernelRidge"
-            )
-
-    def _memory_needed(self, n_rows: int, n_features: int) -> int:
-        if not self.uses_gram(n_rows, n_features):
-            return 0
-        rows = 4 * n_rows * n_features if self.kernel == "cos_l1" else 0
-        return self._bytes_per_pair * n_rows**2 + rows
-
-    def fit(
-        self,
-        X: ArrayLike | Vectors,
-        y: Any,
-        sample_weight: ArrayLike | None = None,
-        folds: ArrayLike | None = None,
-        gram: ArrayLike | None = None,
-        progress: Progress | None = None,
-    ) -> Self:
-        """Train one model a class.
-
-        Parameters
-        ----------
-        X : array-like or Vectors of shape (n, d)
-        y : n labels, an indicator of shape (n, C), or Labels
-        sample_weight : array-like of shape (n,), optional
-        folds : array-like of shape (n,), optional
-            Each row's fold, as from `pinfast.folds.assign_folds`.
-        gram : array-like of shape (n, n), optional
-            ``X @ X.T`` or ``pairwise.cos_l1(X)``, if already at hand. It is left unchanged.
-        progress : callable, optional
-            Called as ``progress(stage, done, total)``.
-        """
-        self.check_parameters()
-        value = self._given_regularisation()
-        forget_fit(self)
-        vectors = read_rows(self, X, reset=True)
-        self.check_memory(*vectors.shape)
-        labels = read_training_labels(y, len(vectors))
-        weights = label_weights(labels, self.class_weight, sample_weight)
-        if not weights.any():
-            raise ValueError("every weight is zero; check sample_weight and class_weight")
-        if folds is not None:
-            folds = read_folds(folds, len(labels))
-        elif value is None:
-            folds = assign_folds(labels, self.cv, random_state=self.random_state)
-        matrix, threads = self._read_gram(gram, vectors), thread_count(self.n_jobs)
-        training = Training(
-            vectors,
-            labels,
-            weights,
-            folds,
-            self.kernel,
-            matrix,
-            threads,
-            self.memory_limit,
-            progress,
-        )
-        with blas_limit(threads):
-            self._solve(training, value)
-        return self
-
-    def cross_fit(
-        self,
-        X: ArrayLike | Vectors,
-        y: Any,
-        folds: ArrayLike,
-        gram: ArrayLike | None = None,
-        progress: Progress | None = None,
-    ) -> Array:
-        """Fit on all rows, and return the out-of-fold scores instead of keeping them.
-
-        Parameters
-        ----------
-        X, y, folds, gram, progress
-            As for `fit`.
-
-        Returns
-        -------
-        ndarray of shape (n, C)
-            What `fit` keeps as ``out_of_fold_scores_``.
-        """
-        scores = self.fit(X, y, folds=folds, gram=gram, progress=progress).out_of_fold_scores_
-        del self.out_of_fold_scores_
-        return scores
-
-    def linear_weights(self) -> Array | None:
-        """The weights on the features, if the scores are linear in them.
-
-        Returns
-        -------
-        ndarray of shape (C, d), or None
-            ``coef_`` under the linear kernel. It may be float16 after `compact`.
-        """
-        check_is_fitted(self, "classes_")
-        return self.coef_ if self.kernel == "linear" else None
-
-    def compact(self) -> Self:
-        """Shrink a linear model in place: drop ``dual_coef_``, and round large weights to float16.
-
-        Returns
-        -------
-        self
-        """
-        weights = self.linear_weights()
-        if weights is not None:
-            self.__dict__.pop("dual_coef_", None)
-            peak = max(weights.max(), -weights.min())
-            if weights.size >= _HALVE_FROM and _FLOAT16_PEAKS[0] < peak < _FLOAT16_PEAKS[1]:
-                self.coef_ = to_float16(weights)
-        return self
-
-    def _solve(self, training: Training, value: float | None) -> None:
-        solver = self._solver(training)
-        if value is None:
-            value = solver.choose()
-        if training.folds is not None:
-            self.out_of_fold_scores_ = solver.held_out_scores(value)
-        solution = solver.solve(value)
-        setattr(self, f"{self._regularisation}_", solver.reported(value))
-        del solver  # its matrices make room for the weights
-        self._keep(solution, training)
-
     def class_scores(self, X: ArrayLike | Vectors) -> Array:
-        """The score of each row for each class, of shape (n, C); above zero means positive."""
-        check_is_fitted(self, "classes_")
-        vectors = read_rows(self, X, reset=False)
-        if self.kernel != "cos_l1":
-            weights = self.coef_ if self.kernel == "linear" else self.dual_coef_
-            scores = vectors.dot(weights, self.n_jobs)
-            scores += self.intercept_
-            return scores
-        kept, dual = to_float32(self.support_vectors_), self.dual_coef_[:, self.support_]
-        blocks = (vectors[rows] for rows in spans(len(vectors), max(kept.shape)))
-        kernels = (unit_range(cos_l1(block, kept, self.n_jobs)) for block in blocks)
-        return np.concatenate([kernel @ dual.T for kernel in kernels]) + self.intercept_
+        """The score of each row for each class.
+
+        Parameters
+        ----------
+        X : array-like or Vectors of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m, C)
+            The highest score names the class. With an indicator, every score above 0 does.
+        """
 
     def decision_function(self, X: ArrayLike | Vectors) -> Array:
-        """`class_scores`, except that two exclusive classes give only the second one's column."""
-        scores = self.class_scores(X)
-        return scores[:, 1] if scores.shape[1] == 2 and not self.multilabel_ else scores
+        """`class_scores` in the shape that scikit-learn expects.
+
+        Parameters
+        ----------
+        X : array-like or Vectors of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m, C) or (m,)
+            Two exclusive classes give one score per row: half the lead of the second class.
+        """
+        return decision_scores(self.class_scores(X), self.multilabel_)
 
     def predict(self, X: ArrayLike | Vectors) -> Array:
-        """The best class of each row or, if fitted on an indicator, an indicator of 0 and 1."""
-        scores = self.decision_function(X)
+        """The best class of each row.
+
+        Parameters
+        ----------
+        X : array-like or Vectors of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m,) or (m, C)
+            Labels or, after a fit to an indicator, an indicator of 0 and 1.
+        """
+        scores = self.class_scores(X)
         if self.multilabel_:
             return (scores > 0).astype(int)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+        return self.classes_[scores.argmax(axis=1)]
 
     def check_parameters(self) -> None:
-        """Raise the ValueError that `fit` would for a wrong setting, without any data."""
+        """Raise the ValueError that ``fit`` would for a wrong setting, without any data."""
         self._check_kernel()
-        if not (isinstance(self.memory_limit, numbers.Real) and self.memory_limit > 0):
-            raise ValueError(f"memory_limit must be a number of bytes, not {self.memory_limit!r}")
-        self._given_regularisation()
-        check_class_weight(self.class_weight)
-        whole_number(self.cv, "cv, the number of folds,", least=2)
-        check_random_state(self.random_state)
         thread_count(self.n_jobs)
+        check_random_state(getattr(self, "random_state", None))
+
+    @abstractmethod
+    def check_memory(self, n_rows: int, n_features: int) -> None:
+        """Refuse training data of a shape that would take too much memory.
+
+        Parameters
+        ----------
+        n_rows, n_features : int
+        """
 
     def _check_kernel(self) -> None:
-        if self.kernel not in KERNELS:
-            raise ValueError(f"kernel must be one of {KERNELS}, not {self.kernel!r}")
+        if self.kernel not in self._kernels:
+            raise ValueError(f"kernel must be one of {self._kernels}, not {self.kernel!r}")
 
-    def _given_regularisation(self) -> float | None:
-        """The regularisation, or None if it is to be chosen."""
-        value = getattr(self, self._regularisation)
-        return None if value is None else positive_number(value, self._regularisation)
+    def _start_fit(self, X: ArrayLike | Vectors, y: Any) -> tuple[Vectors, Labels]:
+        """Check the settings, forget the last fit, and read the training data."""
+        self.check_parameters()
+        forget_fit(self)
+        vectors = self._read_rows(X, reset=True)
+        self.check_memory(*vectors.shape)
+        if self.kernel == "precomputed" and vectors.shape[1] != len(vectors):
+            raise ValueError(f"a precomputed kernel must be square, not shape {vectors.shape}")
+        return vectors, read_training_labels(y, len(vectors))
 
-    def _read_gram(self, gram: ArrayLike | None, vectors: Vectors) -> Array | None:
-        """The kernel matrix, if the caller has it, after a look at a few of its entries."""
-        count = len(vectors)
-        probe = np.linspace(0, count - 1, 4).astype(int)
-        if self.kernel == "precomputed":
-            if vectors.shape != (count, count):
-                raise ValueError(f"a precomputed kernel must be square, not shape {vectors.shape}")
-            matrix = vectors.exact(slice(None))
-            if not _roughly_equal(matrix[probe], matrix[:, probe].T):
-                raise ValueError("a precomputed kernel must be symmetric")
-            return matrix
-        if gram is None:
-            return None
-        matrix = np.asarray(gram)
-        matrix = real_matrix(matrix, "gram", count, np.result_type(matrix, np.float32))
-        rows = vectors[probe]
-        expected = rows @ rows.T if self.kernel == "linear" else cos_l1(rows)
-        if len(matrix) != count or not _roughly_equal(matrix[np.ix_(probe, probe)], expected):
-            formula = "X @ X.T" if self.kernel == "linear" else "pairwise.cos_l1(X)"
-            raise ValueError(f"gram must be {formula}")
-        return matrix
+    def _finish_fit(self, labels: Labels) -> None:
+        """Mark the model as fitted. It comes last, so that a failed fit leaves it unfitted."""
+        self.classes_, self.multilabel_ = labels.classes, labels.multilabel
 
-    def _keep(self, solution: Solution, training: Training) -> None:
-        vectors, weights = training.vectors, solution.weights
-        self.intercept_ = training.per_class(solution.intercepts).astype(vectors.dtype)
-        if solution.dual is not None:
-            self.dual_coef_ = training.per_class(solution.dual).astype(vectors.dtype)
-            if self.kernel == "cos_l1":
-                self.support_ = np.flatnonzero(solution.dual.any(axis=0))
-                self.support_vectors_ = vectors.directions(self.support_)
-            elif self.kernel == "linear" and weights is None:
-                weights = vectors.combine(solution.dual, training.threads)
-        if weights is not None:
-            self.coef_ = training.per_class(weights).astype(vectors.dtype, copy=False)
-        self.classes_, self.multilabel_ = training.labels.classes, training.labels.multilabel
+    def _read_queries(self, X: ArrayLike | Vectors) -> Vectors:
+        check_is_fitted(self, "classes_")
+        return self._read_rows(X, reset=False)
 
-    def _check_state(self) -> None:
-        if not hasattr(self, "classes_"):
-            return
-        self._check_kernel()
-        count, width = len(self.classes_), self.n_features_in_
-        shapes: dict[str, tuple[int, ...]] = {"intercept_": (count,)}
-        if self.kernel == "cos_l1":
-            rows = self.dual_coef_.shape[-1]
-            shapes |= {"dual_coef_": (count, rows), "support_vectors_": (len(self.support_), width)}
-            if self.support_.dtype.kind != "i" or not np.isin(self.support_, range(rows)).all():
-                raise ValueError("support_ names rows that dual_coef_ does not have")
-        else:
-            shapes["coef_" if self.kernel == "linear" else "dual_coef_"] = (count, width)
-        for name, shape in shapes.items():
-            values = getattr(self, name)
-            if (
-                not isinstance(values, np.ndarray)
-                or values.dtype.kind != "f"
-                or values.shape != shape
-            ):
-                raise ValueError(f"{name} should hold floats of shape {shape}")
+    def _read_rows(self, X: ArrayLike | Vectors, reset: bool) -> Vectors:
+        """``X`` as checked `Vectors`; ``reset`` notes its width instead of comparing it."""
+        if isinstance(X, Vectors):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        vectors = Vectors.wrap(validate_data(self, X, reset=reset, ensure_all_finite=False))
+        for rows in spans(*vectors.shape):  # in blocks, since X may be a large memory map
+            real_array(vectors.exact(rows), "X")
+        return vectors
+
+    def _refuse_past_limit(self, needed: int, limit: float, n_rows: int) -> None:
+        if needed > limit:
+            raise MemoryError(
+                f"{type(self).__name__}(kernel={self.kernel!r}) needs {needed / 1e9:,.3g} GB for "
+                f"{n_rows:,} rows, but memory_limit is {limit / 1e9:,.3g} GB; raise "
+                "memory_limit, or use a linear SVM or KernelRidge"
+            )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -343,15 +145,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return tags
 
 
-def read_rows(model: BaseEstimator, X: ArrayLike | Vectors, reset: bool) -> Vectors:
-    """``X`` as checked `Vectors`; ``reset`` notes its width on the model instead of comparing."""
-    if isinstance(X, Vectors):
-        return validate_data(model, X, reset=reset, skip_check_array=True)
-    vectors = Vectors.wrap(validate_data(model, X, reset=reset, ensure_all_finite=False))
-    for rows in spans(*vectors.shape):  # in blocks, since X may be a large memory map
-        real_array(vectors.exact(rows), "X")
-    return vectors
-
-
-def _roughly_equal(first: Array, second: Array) -> bool:
-    return bool(np.abs(first - second).max() <= 1e-2 * np.abs(second).max() + 1e-6)
+def check_memory_limit(limit: object) -> None:
+    """Raise ValueError unless ``limit`` is a number of bytes, which may be infinite."""
+    if not (isinstance(limit, numbers.Real) and float(limit) > 0):
+        raise ValueError(f"memory_limit must be a number of bytes, not {limit!r}")

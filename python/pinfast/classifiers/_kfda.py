@@ -8,10 +8,10 @@ import numpy as np
 
 from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
-from pinfast.classifiers._base import Classifier
-from pinfast.classifiers._reweighting import reweighted_least_squares
-from pinfast.classifiers._solver import Solver, Training
-from pinfast.classifiers._sparse import SparseSolver
+from pinfast.classifiers._one_vs_rest import Classifier
+from pinfast.classifiers._solvers._base import Solver, Training
+from pinfast.classifiers._solvers._reweighting import reweighted_least_squares
+from pinfast.classifiers._solvers._sparse import SparseSolver
 from pinfast.labels import ClassWeight
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
@@ -33,8 +33,15 @@ class SparseKFDA(Classifier):
         it is chosen by cross-validation, and kept for each class as ``alpha_``. For "jeffreys",
         the noise variance as a share of the targets' variance; by default 1/4.
     penalty : {"lq", "jeffreys"}
+        The Jeffreys prior needs no search for ``alpha``.
     q : float in (0, 1]
         Only 1 gives a convex problem.
+
+    Examples
+    --------
+    >>> X, y = [[3, 1], [4, 1], [1, 3], [1, 4]], ["wide", "wide", "tall", "tall"]
+    >>> SparseKFDA(alpha=0.1, kernel="cos_l1").fit(X, y).predict([[2, 9]])
+    array(['tall'], dtype='<U4')
     """
 
     _bytes_per_pair = 24

@@ -6,9 +6,9 @@ from scipy.special import expit, log_expit, softmax
 
 from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
-from pinfast.classifiers._base import Classifier
-from pinfast.classifiers._solver import Solver, Training
-from pinfast.classifiers._sparse import SparseSolver
+from pinfast.classifiers._one_vs_rest import Classifier
+from pinfast.classifiers._solvers._base import Solver, Training
+from pinfast.classifiers._solvers._sparse import SparseSolver
 from pinfast.vectors import Vectors
 
 
@@ -35,7 +35,17 @@ class SparseLogisticRegression(Classifier):
     _bytes_per_pair = 8
 
     def predict_proba(self, X: ArrayLike | Vectors) -> Array:
-        """Probabilities of shape (n, C); those of exclusive classes are scaled to sum to 1."""
+        """The probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or Vectors of shape (m, d)
+
+        Returns
+        -------
+        float64 ndarray of shape (m, C)
+            Those of exclusive classes are scaled to sum to 1.
+        """
         scores = self.class_scores(X)
         if self.multilabel_:
             return expit(scores, dtype=np.float64)

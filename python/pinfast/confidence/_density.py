@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pinfast import _core
 from pinfast._utils.arrays import Array, finite_extremes, real_matrix, whole_number
+from pinfast._utils.estimators import forget_fit
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
 from pinfast.confidence._ranks import p_values
@@ -57,6 +58,7 @@ class DensityConfidence(BaseEstimator):
         By default the median of R. Past 4,096 training vectors this median, and the R of "rank",
         come from 4,096 evenly spaced ones.
     beta : float
+        How quickly "exp_parzen" falls with the distance.
     nu : float in (0, 1]
         The largest share of the training vectors that falls below ``offset_``.
     normalize : bool
@@ -65,6 +67,7 @@ class DensityConfidence(BaseEstimator):
         With "precomputed", ``X`` holds distances to the training vectors, such as
         ``-cos_l1(new, training)``.
     n_jobs : int, optional
+        The number of threads.
 
     Attributes
     ----------
@@ -113,8 +116,13 @@ class DensityConfidence(BaseEstimator):
         y : ignored
         groups : sequence of n_rows hashables, optional
             Rows of one group, such as an image and its mirrored copy, never count for each other.
+
+        Returns
+        -------
+        self
         """
         self.check_parameters()
+        forget_fit(self)
         rows = self._read(X, reset=True)
         groups = np.arange(len(rows)) if groups is None else distinct_values(groups, "groups")[1]
         if len(groups) != len(rows) or not groups.any():
@@ -152,7 +160,17 @@ class DensityConfidence(BaseEstimator):
         return self
 
     def score_samples(self, X: ArrayLike) -> Array:
-        """The confidence, not its logarithm, of each row; in [0, 1] unless normalised."""
+        """The confidence of each row, and not its logarithm.
+
+        Parameters
+        ----------
+        X : array-like of shape (m, D), or (m, n_rows) if precomputed
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            In [0, 1], unless normalised.
+        """
         check_is_fitted(self, "training_confidence_")
         reduced, _ = self._reduce(self._read(X, reset=False), self.references_)
         return self._confidence(reduced) / self.scale_
@@ -160,7 +178,14 @@ class DensityConfidence(BaseEstimator):
     def p_values(self, X: ArrayLike) -> Array:
         """For each row, about the share of training vectors that are no more confident.
 
-        A small value marks a row unlike the training data.
+        Parameters
+        ----------
+        X : array-like of shape (m, D), or (m, n_rows) if precomputed
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            A small value marks a row unlike the training data.
         """
         confidence = self.score_samples(X)
         return p_values(-self.training_confidence_, -confidence, n_jobs=self.n_jobs)
@@ -223,7 +248,7 @@ class DensityConfidence(BaseEstimator):
     def _reduce(
         self, rows: Array, references: Array | None, groups: ArrayLike = ()
     ) -> tuple[Array, float]:
-        """One number a row, and the largest distance. Without references, rows are distances."""
+        """One number per row, and the largest distance. Without references, rows are distances."""
         kinds = _core.confidence.Reduction
         run = partial(_core.confidence.reduce, rows, references, groups, thread_count(self.n_jobs))
         if self.method in ("knn", "rank"):

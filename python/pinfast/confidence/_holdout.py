@@ -12,13 +12,18 @@ from pinfast.labels import Labels, distinct_values
 UNCALIBRATED = "This %(name)s is not calibrated yet: call fit, or calibrate on held-out examples."
 
 
+def check_calibration_size(share: object) -> None:
+    """Raise ValueError unless ``share`` can be one fold of the examples, or is 0."""
+    if not isinstance(share, numbers.Real) or not 0 <= float(share) <= 0.5:
+        raise ValueError(f"calibration_size must lie in [0, 0.5], not {share!r}")
+
+
 def hold_out(labels: Labels, share: float, groups: Any, random_state: Any) -> tuple[Array, Array]:
     """The row numbers to train on and to calibrate on: one fold of ``round(1 / share)``.
 
     A class that would be left with nothing to train on is not held out.
     """
-    if not isinstance(share, numbers.Real) or not 0 <= float(share) <= 0.5:
-        raise ValueError(f"calibration_size must lie in [0, 0.5], not {share!r}")
+    check_calibration_size(share)
     held = np.zeros(len(labels), bool)
     if share > 0:
         if len(labels) < 2:

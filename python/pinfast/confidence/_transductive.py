@@ -11,6 +11,7 @@ from pinfast._utils.arrays import Array, positive_number
 from pinfast._utils.registry import saveable
 from pinfast.confidence._decisions import prediction_sets, too_few_for
 from pinfast.confidence._machines import KernelMachines, signs_of
+from pinfast.vectors import Vectors
 
 _BLOCK = 128  # test rows that join the kernel matrix at a time
 _TOLERANCE = 1e-4
@@ -34,12 +35,19 @@ class TransductiveSVM(KernelMachines):
         Rank among all rows, or among those with the same label. "auto" pools two exclusive
         classes and nothing else. More than two cannot be pooled, since each has its own SVM.
     n_jobs : int, optional
+        The number of threads.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
     dual_coef_, intercept_ : ndarrays of shape (n_classes, n_rows) and (n_classes,)
-        The one-vs-rest SVMs of the training rows alone.
+        The one-vs-rest SVMs of the training rows alone. They give `class_scores` and `predict`.
+
+    Examples
+    --------
+    >>> model = TransductiveSVM().fit([[-3], [-2], [-1], [1], [2], [3]], [0, 0, 0, 1, 1, 1])
+    >>> model.p_values([[2.5]]).argmax(axis=1)
+    array([1])
     """
 
     gram_: Array
@@ -62,28 +70,51 @@ class TransductiveSVM(KernelMachines):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
-        """Train on rows ``X`` of shape (n_rows, D), with a label each or an indicator ``y``."""
-        positive_number(self.C, "C")
-        rows, labels = self._read_training(X, y)
+        """Train the one-vs-rest SVMs, and keep the rows for retraining.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_examples, n_features)
+        y : array-like of shape (n_examples,) or (n_examples, n_classes)
+            One label per example, or an indicator.
+
+        Returns
+        -------
+        self
+        """
+        vectors, labels = self._start_fit(X, y)
         binary = len(labels.classes) == 2 and not labels.multilabel
         allowed = ("auto", "class", "pooled") if binary or labels.multilabel else ("auto", "class")
         if self.reference not in allowed:
             raise ValueError(f"for this y reference must be in {allowed}, not {self.reference!r}")
         pooled = self.reference == "pooled" or (self.reference == "auto" and binary)
 
-        self.gram_, self.signs_ = self._keep(rows), signs_of(labels)
+        self.gram_, self.signs_ = self._keep(vectors[:]), signs_of(labels)
         self.peers_ = self.signs_ != 0 if pooled else self.signs_ > 0
         self.dual_coef_ = np.zeros(self.signs_.shape)
         self.intercept_ = self._train(self.gram_, self.signs_, self.dual_coef_)
+        self._finish_fit(labels)
         return self
 
-    def predict(self, X: ArrayLike) -> Array:
-        """The plain SVMs' best class, or their indicator. This needs no retraining."""
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        positive_number(self.C, "C")
+
+    def class_scores(self, X: ArrayLike | Vectors) -> Array:
         scores = self._scores(self._read_queries(X), self.dual_coef_, self.intercept_)
-        return (scores > 0).astype(int) if self.multilabel_ else self.classes_[scores.argmax(1)]
+        return scores.astype(np.float32)  # the precision of the kernel
 
     def p_values(self, X: ArrayLike) -> Array:
-        """The p-value of each label, of shape (n_examples, n_classes)."""
+        """The p-value of each label, found by retraining with that label.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_examples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_examples, n_classes)
+        """
         rows, count = self._read_queries(X), len(self.rows_)
         p = np.ones((len(rows), len(self.classes_)))
         # One matrix holds the training rows and a block of test rows; a cost of 0 leaves one out.
@@ -101,7 +132,18 @@ class TransductiveSVM(KernelMachines):
         return p
 
     def predict_set(self, X: ArrayLike, alpha: float = 0.1) -> Array:
-        """The labels kept at error rate ``alpha``, as booleans (n_examples, n_classes)."""
+        """The labels with a p-value above ``alpha``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_examples, n_features)
+        alpha : float in (0, 1)
+            The error rate allowed.
+
+        Returns
+        -------
+        boolean ndarray of shape (n_examples, n_classes)
+        """
         sets = prediction_sets(self.p_values(X), alpha)
         return sets | too_few_for(
             alpha, self.peers_.sum(axis=1), self.classes_, "training examples"

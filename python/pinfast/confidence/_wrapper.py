@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast._utils.arrays import Array
-from pinfast._utils.estimators import refuse_pairwise_scores
+from pinfast._utils.estimators import forget_fit, refuse_pairwise_scores
 from pinfast._utils.registry import saveable
 from pinfast.confidence._holdout import UNCALIBRATED, hold_out
 from pinfast.confidence._inductive import InductiveConformal
@@ -62,14 +62,25 @@ class ConformalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Train a copy of the estimator on one part of the examples and calibrate on the rest.
+        """Train a copy of the estimator on one part of the examples, and calibrate on the rest.
 
-        Examples with the same value in ``groups`` stay in one part.
+        Parameters
+        ----------
+        X : n_examples inputs, in any form that the estimator takes
+        y : array-like of shape (n_examples,) or (n_examples, n_classes)
+            One label per example, or an indicator.
+        groups : sequence of n_examples hashables, optional
+            Examples of one group stay in one part.
+
+        Returns
+        -------
+        self
         """
         labels = read_labels(y)
+        self._conformal().check_parameters(labels.multilabel)
         X, y = indexable(X, y)
         train, held = hold_out(labels, self.calibration_size, groups, self.random_state)
-        self.__dict__.pop("conformal_", None)
+        forget_fit(self)
         # A precomputed kernel has a column for each example, of which only some are trained on.
         self.columns_ = train if get_tags(self.estimator).input_tags.pairwise else None
         inputs = self._inputs(_safe_indexing(X, train))
@@ -78,39 +89,94 @@ class ConformalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self.calibrate(_safe_indexing(X, held), labels.take(held)) if len(held) else self
 
     def calibrate(self, X: Any, y: Any) -> Self:
-        """Calibrate afresh, on examples that the estimator was neither trained nor tuned on."""
+        """Calibrate afresh, on examples that the estimator was neither trained nor tuned on.
+
+        Parameters
+        ----------
+        X : n_examples inputs, in any form that the estimator takes
+        y : array-like of shape (n_examples,) or (n_examples, n_classes)
+            One label per example, or an indicator.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If the estimator has no scores, or scores pairs of classes instead of classes.
+        """
         if not hasattr(self, "estimator_"):
             check_is_fitted(self.estimator)
             labels = read_labels(y)
             self.classes_ = labels.classes if labels.multilabel else self.estimator.classes_
             self.estimator_, self.columns_ = self.estimator, None
-        conformal = InductiveConformal() if self.conformal is None else clone(self.conformal)
+        conformal = self._conformal()
         self.conformal_ = conformal.fit(self._scores(X, conformal), y, self.classes_)
         return self
 
     def p_values(self, X: Any) -> Array:
-        """The p-value of each label, of shape (n_examples, n_classes)."""
+        """The p-value of each label. A small one rules the label out.
+
+        Parameters
+        ----------
+        X : n_examples inputs, in any form that the estimator takes
+
+        Returns
+        -------
+        ndarray of shape (n_examples, n_classes)
+        """
         check_is_fitted(self, "conformal_", msg=UNCALIBRATED)
         return self.conformal_.p_values(self._scores(X, self.conformal_))
 
     def predict_set(self, X: Any, alpha: float = 0.1) -> Array:
-        """The labels kept at error rate ``alpha``, as booleans of shape (n_examples, n_classes)."""
+        """The labels with a p-value above ``alpha``.
+
+        Parameters
+        ----------
+        X : n_examples inputs, in any form that the estimator takes
+        alpha : float in (0, 1)
+            The error rate allowed.
+
+        Returns
+        -------
+        boolean ndarray of shape (n_examples, n_classes)
+        """
         check_is_fitted(self, "conformal_", msg=UNCALIBRATED)
         return self.conformal_.predict_set(self._scores(X, self.conformal_), alpha)
 
     def predict(self, X: Any) -> Array:
-        """The estimator's own prediction."""
+        """The estimator's own prediction.
+
+        Parameters
+        ----------
+        X : n_examples inputs, in any form that the estimator takes
+
+        Returns
+        -------
+        ndarray of shape (n_examples,) or (n_examples, n_classes)
+        """
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict(self._inputs(X))
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> Array:
-        """The estimator's own probabilities."""
+        """The estimator's own probabilities.
+
+        Parameters
+        ----------
+        X : n_examples inputs, in any form that the estimator takes
+
+        Returns
+        -------
+        ndarray of shape (n_examples, n_classes)
+        """
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict_proba(self._inputs(X))
 
     @property
     def n_features_in_(self) -> int:
+        """The number of features that the estimator saw."""
         return self.estimator_.n_features_in_
 
     def __sklearn_tags__(self) -> Tags:
@@ -118,6 +184,9 @@ class ConformalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags = inner.input_tags
         tags.classifier_tags = inner.classifier_tags or tags.classifier_tags
         return tags
+
+    def _conformal(self) -> InductiveConformal:
+        return InductiveConformal() if self.conformal is None else clone(self.conformal)
 
     def _inputs(self, X: Any) -> Any:
         return X if self.columns_ is None else np.asarray(X)[:, self.columns_]

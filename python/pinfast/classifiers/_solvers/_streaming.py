@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from pinfast import _core
 from pinfast._utils.arrays import Array
 from pinfast._utils.progress import reported
-from pinfast.classifiers._solver import Solution, Solver, Training, warn_unless
+from pinfast.classifiers._solvers._base import Solution, Solver, Training, warn_unless
 from pinfast.vectors import Vectors
 
 _BLOCK_ROWS = 256
@@ -98,7 +98,7 @@ class StreamingSolver(Solver):
             return []
         sizes = np.cumsum(np.bincount(self.training.folds))
         enough = int(np.searchsorted(sizes, _CALIBRATION_ROWS)) + 1
-        return list(islice(self.training.held_out_rows(), enough))
+        return self.training.held_out_rows[:enough]
 
 
 def _blocks(vectors: Vectors, order: Array) -> Iterator[tuple[Array, Vectors]]:

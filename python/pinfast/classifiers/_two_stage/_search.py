@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pinfast._utils.arrays import Array
-from pinfast.classifiers._exemplars import (
+from pinfast.classifiers._two_stage._candidates import (
+    candidate_sets,
+)
+from pinfast.classifiers._two_stage._exemplars import (
     AgainstAllRows,
     CandidateExemplars,
     FixedExemplars,
     Pooled,
     against_other_classes,
-    candidate_sets,
     pooled,
     without,
 )
@@ -30,6 +32,8 @@ _AFFORDABLE_PAIRS = 3e7
 
 
 class Setting(NamedTuple):
+    """One way to run the second stage; the fields are as in `ExemplarStage`."""
+
     negatives: str
     cost: float
     pooling: str
@@ -37,12 +41,13 @@ class Setting(NamedTuple):
 
 
 def strength(responses: Pooled, pooling: str) -> Array:
+    """Each candidate's score under one kind of pooling."""
     return responses.highest if pooling == "max" else responses.norm
 
 
 @dataclass(frozen=True)
-class Trainer:
-    """The training rows, and the ways to make exemplars of them."""
+class ExemplarMaker:
+    """The training rows, and the three ways to make exemplars of them."""
 
     kernel: Array
     classes: Array
@@ -70,14 +75,14 @@ class Trainer:
 class Search:
     """The doubtful training rows, with their candidates and first-stage scores, best first."""
 
-    trainer: Trainer
+    maker: ExemplarMaker
     folds: Array
     rows: Array
     candidates: Array
     scores: Array
 
     def affordable_negatives(self) -> list[str]:
-        sizes = np.bincount(self.trainer.classes, minlength=self.candidates.max(initial=0) + 1)
+        sizes = np.bincount(self.maker.classes, minlength=self.candidates.max(initial=0) + 1)
         pairs = sum(
             float(sizes[list(numbers)].sum()) ** 2
             for _, queries in self._by_fold()
@@ -87,16 +92,16 @@ class Search:
 
     def responses(self, negatives: str, cost: float) -> Pooled:
         """From exemplars that saw nothing of the row's fold."""
-        trainer, result = self.trainer, pooled([], self.candidates.shape)
+        maker, result = self.maker, pooled([], self.candidates.shape)
         if negatives == "all":
-            shared = AgainstAllRows(trainer.kernel, trainer.classes, cost)
+            shared = AgainstAllRows(maker.kernel, maker.classes, cost)
         for held, queries in self._by_fold():
             rows, candidates = self.rows[queries], self.candidates[queries]
             if negatives == "all":
                 part = shared.score_held_out(held, np.searchsorted(held, rows), candidates)
             else:
-                models = trainer.train(negatives, cost, held)
-                part = models.score(trainer.kernel[rows], candidates, trainer.threads)
+                models = maker.train(negatives, cost, held)
+                part = models.score(maker.kernel[rows], candidates, maker.threads)
             for whole, values in zip(result, part, strict=True):
                 whole[queries] = values
         return result
@@ -108,7 +113,7 @@ class Search:
 
         Gains are smoothed over neighbouring weights, so that one lucky weight does not win.
         """
-        right = self.candidates == self.trainer.classes[self.rows, None]
+        right = self.candidates == self.maker.classes[self.rows, None]
         if not right[:, 1:].any():
             return None
         chosen, most = None, 0.0

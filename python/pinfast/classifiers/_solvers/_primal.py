@@ -1,12 +1,12 @@
-"""What the solvers share that move weights on features, or on kernel columns, held in memory."""
+"""The base of the solvers that hold features, or kernel columns, in memory and weight them."""
 
 from abc import abstractmethod
 
 import numpy as np
 
 from pinfast._utils.arrays import Array
-from pinfast.classifiers._solver import Solution, Solver, Training
-from pinfast.vectors import spans
+from pinfast.classifiers._solvers._base import Solution, Solver, Training, mean_row
+from pinfast.vectors import Vectors, spans
 
 
 class PrimalSolver(Solver):
@@ -20,7 +20,9 @@ class PrimalSolver(Solver):
     def __init__(self, training: Training, on_kernel: bool) -> None:
         super().__init__(training)
         self.on_kernel = on_kernel
-        self.features, self.means = (_kernel_columns if on_kernel else _feature_columns)(training)
+        rows = Vectors.wrap(training.kernel_matrix()) if on_kernel else training.vectors
+        self.means = mean_row(rows, training.threads)
+        self.features = _centred_columns(rows, self.means)
         self.units = np.ones(len(training.signed_weights))
         self.starts: dict[int, Array] = {}
 
@@ -33,13 +35,13 @@ class PrimalSolver(Solver):
         models = self.fit(self.training.signed_weights, value, start, final=True)
         weights = models[:, :-1]
         intercepts = models[:, -1] - weights @ self.means
-        return (
-            Solution(intercepts, weights) if self.on_kernel else Solution(intercepts, None, weights)
-        )
+        if self.on_kernel:
+            return Solution(intercepts, dual=weights)
+        return Solution(intercepts, weights=weights)
 
     def score_folds(self, value: float) -> Array:
         scores = np.empty_like(self.training.signed_weights)
-        for fold, rows in enumerate(self.training.held_out_rows()):
+        for fold, rows in enumerate(self.training.held_out_rows):
             start = self.starts.setdefault(fold, np.zeros((len(scores), len(self.features) + 1)))
             models = self.fit(self.training.without(rows), value, start, final=False)
             scores[:, rows] = self.scores(models)[:, rows]
@@ -64,18 +66,9 @@ class PrimalSolver(Solver):
         return models
 
 
-def _kernel_columns(training: Training) -> tuple[Array, Array]:
-    """Centred float32 features, one a row, and their means."""
-    features = training.kernel_matrix()
-    means = features.mean(axis=1, dtype=np.float64).astype(features.dtype)
-    features -= means[:, None]
-    return features.astype(np.float32, copy=False), means
-
-
-def _feature_columns(training: Training) -> tuple[Array, Array]:
-    """Like `_kernel_columns`. Centring comes before rounding, which keeps far-off data apart."""
-    vectors, means = training.vectors, training.mean_row()
+def _centred_columns(vectors: Vectors, means: Array) -> Array:
+    """One float32 row per feature. Centring before rounding keeps far-off data apart."""
     features = np.empty(vectors.shape[::-1], np.float32)
     for rows in spans(*vectors.shape):
         features[:, rows] = (vectors.exact(rows) - means).T
-    return features, means
+    return features

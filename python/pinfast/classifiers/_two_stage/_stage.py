@@ -1,21 +1,28 @@
 """The second stage of Yamasaki and Chen (2012), behind any first stage."""
 
 import numbers
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from pinfast._utils.arrays import Array, positive_number, real_matrix, whole_number
 from pinfast._utils.estimators import forget_fit
+from pinfast._utils.kernels import centred_kernel
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
-from pinfast.classifiers._exemplar_search import Search, Setting, Trainer, strength
-from pinfast.classifiers._exemplars import Pooled, centred, centred_rows
+from pinfast.classifiers._two_stage._candidates import (
+    best_classes,
+    class_numbers,
+    promoted,
+)
+from pinfast.classifiers._two_stage._exemplars import Pooled, centred_gram
+from pinfast.classifiers._two_stage._search import ExemplarMaker, Search, Setting, strength
 from pinfast.folds import read_folds
-from pinfast.labels import Labels, read_labels
+from pinfast.labels import read_labels
 
 _CHOICES = {
     "rule": ("tuned", "literal"),
@@ -86,6 +93,7 @@ class ExemplarStage(BaseEstimator):
         A row is doubtful if its best score is below this. By default it is set so that 96% of the
         first stage's out-of-fold errors are, which suits scores on any scale.
     n_jobs : int, optional
+        The number of threads.
 
     Attributes
     ----------
@@ -96,7 +104,17 @@ class ExemplarStage(BaseEstimator):
         The settings in use; the last four only if active.
     out_of_fold_scores_ : ndarray of shape (n, C)
         Those given to `fit`, refined by exemplars that did not see the row's fold.
+        `cross_fit` returns them instead of keeping them.
+
+    Examples
+    --------
+    >>> stage = ExemplarStage(rule="literal").fit(np.eye(3), ["ant", "bee", "cat"])
+    >>> stage.refine([[-0.7, -0.8, -0.9]], kernel_rows=[[0.1, 0.9, 0.0]]).scores
+    array([[-0.8, -0.7, -0.9]])
     """
+
+    # The kernel matrix takes the place of X, so scikit-learn must not route it as metadata.
+    __metadata_request__fit: ClassVar = {"gram": UNUSED}
 
     def __init__(
         self,
@@ -132,32 +150,38 @@ class ExemplarStage(BaseEstimator):
         ----------
         gram : array-like of shape (n, n)
             Any positive semi-definite kernel of the training rows, up to a constant.
-        y : n labels, or Labels
+        y : array-like of shape (n,), or Labels
+            One label per row.
         out_of_fold_scores : array-like of shape (n, C)
             The first stage's, with columns in the order of the sorted classes. Rows with NaN are
             not tuned on. The literal rule can do without these and the folds.
         folds : array-like of shape (n,)
             The folds that gave those scores.
+
+        Returns
+        -------
+        self
         """
         self.check_parameters()
         forget_fit(self)
-        labels, classes = one_label_each(y)
-        matrix = float_matrix(gram, "gram", len(labels))
+        labels = read_labels(y)
+        classes = class_numbers(labels)
+        matrix = _float_matrix(gram, "gram", len(labels))
         if len(matrix) != len(labels):
             raise ValueError(f"gram has {len(matrix)} rows, but y has {len(labels)}")
-        kernel, means = centred(matrix)
-        trainer = Trainer(kernel, classes, self.positive_weight, thread_count(self.n_jobs))
+        kernel, means = centred_gram(matrix)
+        maker = ExemplarMaker(kernel, classes, self.positive_weight, thread_count(self.n_jobs))
         self.classes_, self.n_features_in_ = labels.classes, len(labels)
         self.threshold_ = float(self.threshold or 0)
         self.active_ = min(self.n_candidates, len(self.classes_)) > 1
         if self.active_ and self.rule == "literal":
             self._use(Setting(self.negatives or "candidates", self.cost or LITERAL_COST, "max", 1))
         if out_of_fold_scores is not None and folds is not None:
-            self._tune(trainer, out_of_fold_scores, read_folds(folds, len(labels)))
+            self._tune(maker, out_of_fold_scores, read_folds(folds, len(labels)))
         elif self.rule == "tuned":
             raise ValueError("rule='tuned' needs out_of_fold_scores and folds")
         if self.active_:
-            self.means_, self.exemplars_ = means, trainer.train(self.negatives_, self.cost_)
+            self.means_, self.exemplars_ = means, maker.train(self.negatives_, self.cost_)
         return self
 
     def cross_fit(
@@ -180,9 +204,19 @@ class ExemplarStage(BaseEstimator):
         return refined
 
     def doubtful(self, scores: ArrayLike) -> Array:
-        """Which rows of the first stage's m x C scores get a second look, as m booleans."""
+        """Which rows get a second look.
+
+        Parameters
+        ----------
+        scores : array-like of shape (m, C)
+            The first stage's.
+
+        Returns
+        -------
+        boolean ndarray of shape (m,)
+        """
         check_is_fitted(self, "classes_")
-        best = float_matrix(scores, "scores", len(self.classes_)).max(axis=1)
+        best = _float_matrix(scores, "scores", len(self.classes_)).max(axis=1)
         return (best.astype(float) < self.threshold_) & self.active_
 
     def refine(self, scores: ArrayLike, kernel_rows: ArrayLike) -> Refinement:
@@ -193,24 +227,29 @@ class ExemplarStage(BaseEstimator):
         scores : array-like of shape (m, C)
         kernel_rows : array-like of shape (m, n)
             The kernel against the training rows: for every row, or only for the doubtful ones.
+
+        Returns
+        -------
+        Refinement
         """
         rows = np.flatnonzero(self.doubtful(scores))
-        matrix = float_matrix(scores, "scores")
+        matrix = _float_matrix(scores, "scores")
         if not len(rows):
             return _unrefined(matrix)
-        kernel = float_matrix(kernel_rows, "kernel_rows", self.n_features_in_)
+        kernel = _float_matrix(kernel_rows, "kernel_rows", self.n_features_in_)
         if len(kernel) not in (len(rows), len(matrix)):
             raise ValueError(
                 f"kernel_rows has {len(kernel)} rows, but there are {len(matrix)} rows of scores, "
                 f"{len(rows)} of them doubtful"
             )
-        kernel = centred_rows(kernel if len(kernel) == len(rows) else kernel[rows], self.means_)
+        kernel = centred_kernel(kernel if len(kernel) == len(rows) else kernel[rows], self.means_)
         candidates = best_classes(matrix[rows], self.n_candidates)
         responses = self.exemplars_.score(kernel, candidates, thread_count(self.n_jobs))
         return self._decide(matrix, rows, candidates, responses)
 
     def check_parameters(self) -> None:
-        """Raise now the ValueError that `fit` would, before the first stage has been paid for."""
+        """Raise the ValueError that `fit` would for a wrong setting, without any data."""
+        thread_count(self.n_jobs)
         whole_number(self.n_candidates, "n_candidates")
         for name, allowed in _CHOICES.items():
             if getattr(self, name) not in allowed:
@@ -229,20 +268,20 @@ class ExemplarStage(BaseEstimator):
     def _use(self, setting: Setting) -> None:
         self.negatives_, self.cost_, self.pooling_, self.weight_ = setting
 
-    def _tune(self, trainer: Trainer, out_of_fold_scores: ArrayLike, folds: Array) -> None:
+    def _tune(self, maker: ExemplarMaker, out_of_fold_scores: ArrayLike, folds: Array) -> None:
         scores = np.array(out_of_fold_scores)
         if scores.shape != (shape := (len(folds), len(self.classes_))):
             raise ValueError(f"out_of_fold_scores has shape {scores.shape}, not {shape}")
         scored = np.flatnonzero(~np.isnan(scores).any(axis=1))
-        known = float_matrix(scores[scored], "out_of_fold_scores")
+        known = _float_matrix(scores[scored], "out_of_fold_scores")
         self.out_of_fold_scores_ = scores.astype(known.dtype, copy=False)
-        errors = known.max(axis=1)[known.argmax(axis=1) != trainer.classes[scored]].astype(float)
+        errors = known.max(axis=1)[known.argmax(axis=1) != maker.classes[scored]].astype(float)
         if self.threshold is None and self.rule == "tuned" and len(errors):
             self.threshold_ = float(np.nextafter(np.quantile(errors, _DOUBTED_ERRORS), np.inf))
         rows = np.flatnonzero(self.doubtful(known))
         candidates = best_classes(known[rows], self.n_candidates)
         first = np.take_along_axis(known[rows], candidates, axis=1).astype(float)
-        search = Search(trainer, folds, scored[rows], candidates, first)
+        search = Search(maker, folds, scored[rows], candidates, first)
         if self.active_ and self.rule == "literal":
             responses = search.responses(self.negatives_, self.cost_)
         else:
@@ -250,7 +289,7 @@ class ExemplarStage(BaseEstimator):
             models = [
                 (kind, cost)
                 for kind in kinds
-                for cost in ([self.cost] if self.cost else trainer.costs(kind))
+                for cost in ([self.cost] if self.cost else maker.costs(kind))
             ]
             found = search.best(models, [self.pooling] if self.pooling else ["norm", "max"])
             if found is None:
@@ -287,35 +326,7 @@ class ExemplarStage(BaseEstimator):
                 raise ValueError("the exemplars do not match the number of training rows")
 
 
-def best_classes(scores: Array, count: int) -> Array:
-    """Each row's ``count`` best classes, best first, and the lower class first on a tie."""
-    return np.argsort(-scores, axis=1, kind="stable")[:, :count]
-
-
-def promoted(scores: Array, candidates: Array, places: Array) -> Array:
-    """``scores`` with the candidate at each row's place moved to the front of the ranking."""
-    ranks = np.arange(candidates.shape[1])
-    order = np.argsort(ranks != places[:, None], axis=1, kind="stable")
-    values = np.take_along_axis(scores, candidates, axis=1)
-    tied = (places > 0) & (values[:, 0] == values[:, min(1, len(ranks) - 1)])
-    values[tied, 0] += np.spacing(np.maximum(np.abs(values[tied, 0]), 1))
-    result = scores.copy()
-    np.put_along_axis(result, np.take_along_axis(candidates, order, axis=1), values, axis=1)
-    return result
-
-
-def one_label_each(y: Any) -> tuple[Labels, Array]:
-    """The labels and each row's class number, unless ``y`` is an indicator."""
-    labels = read_labels(y)
-    if labels.indices is None:
-        raise ValueError(
-            "a second stage picks one class among the best few, so y must hold one label a row, "
-            "not a multi-label indicator; use SVM for that"
-        )
-    return labels, labels.indices
-
-
-def float_matrix(values: ArrayLike, name: str, width: int | None = None) -> Array:
+def _float_matrix(values: ArrayLike, name: str, width: int | None = None) -> Array:
     """A checked matrix that stays float32 if it is, and is otherwise float64."""
     array = np.asarray(values)
     return real_matrix(array, name, width, np.float32 if array.dtype == np.float32 else float)

@@ -12,8 +12,12 @@ import numpy as np
 
 from pinfast import _core
 from pinfast._utils.arrays import Array
+from pinfast._utils.kernels import centred_kernel, kernel_means
 from pinfast._utils.registry import saveable
-from pinfast.classifiers._inverse import Inverse, solve_definite
+from pinfast.classifiers._solvers._inverse import Inverse, solve_definite
+from pinfast.classifiers._two_stage._candidates import (
+    candidate_sets,
+)
 
 _CACHE_VALUES = 2**25  # 128 MB of coefficients
 _SETS_AT_ONCE = 64
@@ -42,14 +46,6 @@ def pooled(parts: Iterable[Part], shape: tuple[int, ...]) -> Pooled:
             result.norm[queries, places] = np.sqrt(np.einsum("ij,ij->i", excess, excess))
             result.best_row[queries, places] = rows[scores.argmax(axis=1)]
     return result
-
-
-def candidate_sets(candidates: Array) -> dict[tuple[int, ...], Array]:
-    """The queries that have each set of candidates, in whatever order."""
-    queries: dict[tuple[int, ...], list[int]] = {}
-    for query, classes in enumerate(np.sort(candidates, axis=1).tolist()):
-        queries.setdefault(tuple(classes), []).append(query)
-    return {classes: np.array(found) for classes, found in queries.items()}
 
 
 def _by_class(candidates: Array, classes: Array) -> Iterator[tuple[Array, Array, Array]]:
@@ -193,14 +189,7 @@ def without(classes: Array, rows: Array) -> Array:
     return remaining
 
 
-def centred(gram: Array) -> tuple[Array, Array]:
-    """The float32 kernel about the rows' mean, and the means that `centred_rows` needs."""
-    means = gram.mean(axis=0, dtype=np.float64)
-    return centred_rows(gram, means).astype(np.float32, copy=False), means
-
-
-def centred_rows(kernel_rows: Array, means: Array) -> Array:
-    """Coefficients sum to zero, so this changes no score; it spares float32 a large constant."""
-    rows = kernel_rows - means.astype(np.result_type(kernel_rows, np.float32))
-    rows -= rows.mean(axis=1, keepdims=True)
-    return rows
+def centred_gram(gram: Array) -> tuple[Array, Array]:
+    """The centred kernel as the exemplars need it, and the means that centre new rows."""
+    means = kernel_means(gram)
+    return centred_kernel(gram, means).astype(np.float32, copy=False), means

@@ -10,10 +10,12 @@ SINGLE_CONDITION = 3e4
 
 
 def solve_definite(matrix: Array, right: Array) -> Array:
-    """``matrix^-1 right``. LAPACK is called directly, since many of these systems are tiny."""
-    _, solution, failed = linalg.get_lapack_funcs("posv", (matrix,))(matrix.T, right, lower=True)
-    # Rounding can cost a nearly singular matrix its definiteness.
-    return np.linalg.solve(matrix, right) if failed else solution
+    """``matrix^-1 right``, by Cholesky's method wherever that succeeds."""
+    try:
+        factor = linalg.cho_factor(matrix.T, lower=True, check_finite=False)
+    except linalg.LinAlgError:  # rounding can cost a nearly singular matrix its definiteness
+        return np.linalg.solve(matrix, right)
+    return linalg.cho_solve(factor, right.astype(matrix.dtype, copy=False), check_finite=False)
 
 
 class Inverse:

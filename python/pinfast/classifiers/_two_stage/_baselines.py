@@ -8,16 +8,21 @@ from sklearn.base import clone
 
 from pinfast import _core
 from pinfast._utils.arrays import Array, positive_number, whole_number
+from pinfast._utils.kernels import centred_kernel
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
-from pinfast.classifiers._exemplar_stage import LITERAL_COST, best_classes, promoted
-from pinfast.classifiers._exemplars import (
-    against_other_classes,
+from pinfast.classifiers._two_stage._base import GramClassifier, TwoStageClassifier
+from pinfast.classifiers._two_stage._candidates import (
+    best_classes,
     candidate_sets,
-    centred,
-    centred_rows,
+    class_numbers,
+    promoted,
 )
-from pinfast.classifiers._two_stage import GramClassifier, TwoStageClassifier
+from pinfast.classifiers._two_stage._exemplars import (
+    against_other_classes,
+    centred_gram,
+)
+from pinfast.classifiers._two_stage._stage import LITERAL_COST
 from pinfast.labels import Labels
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors
 
@@ -30,6 +35,8 @@ class TopNRetrainedSVM(TwoStageClassifier):
 
     Parameters
     ----------
+    n_candidates : int
+        How many of the best classes compete.
     gated : bool
         Look again only where the first stage's best score is negative.
     """
@@ -55,15 +62,16 @@ class TopNRetrainedSVM(TwoStageClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
+        super().check_parameters()
         whole_number(self.n_candidates, "n_candidates")
 
     def _train(
         self, vectors: Vectors, labels: Labels, gram: Array, folds: ArrayLike | None
     ) -> bool:
         self._train_first_stage(vectors, labels, gram, folds, held_out=False)
-        self.kernel_, self.means_ = centred(gram)
-        self.row_classes_ = labels.indicator.argmax(axis=1)
+        self.kernel_, self.means_ = centred_gram(gram)
+        self.row_classes_ = class_numbers(labels)
         return True
 
     def _scores(self, block: Array) -> Array:
@@ -71,7 +79,7 @@ class TopNRetrainedSVM(TwoStageClassifier):
         rows = np.flatnonzero((scores.max(axis=1) < 0) | (not self.gated))
         if self.n_candidates == 1 or not len(rows):
             return scores
-        kernel_rows = centred_rows(self._kernel_rows(block[rows]), self.means_)
+        kernel_rows = centred_kernel(self._kernel_rows(block[rows]), self.means_)
         candidates = best_classes(scores[rows], self.n_candidates)
         winners = np.empty(len(rows), int)
         for numbers, queries in candidate_sets(candidates).items():
@@ -126,7 +134,8 @@ class CascadedSVM(TwoStageClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.score_scale not in (None, 0):
             positive_number(self.score_scale, "score_scale")
 
@@ -164,8 +173,14 @@ class CascadedSVM(TwoStageClassifier):
 class ExemplarSVM(GramClassifier):
     """An SVM for each training row against all other classes (Malisiewicz et al. 2011).
 
-    A class scores as its best exemplar does, without calibration. ``cost`` and ``positive_weight``
-    are as for `ExemplarStage`, and the other parameters as for `GramClassifier`.
+    A class scores as its best exemplar does, without calibration.
+
+    Parameters
+    ----------
+    cost, positive_weight
+        As for `ExemplarStage`.
+    kernel, memory_limit, n_jobs
+        As for `GramClassifier`.
     """
 
     def __init__(
@@ -183,22 +198,20 @@ class ExemplarSVM(GramClassifier):
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
+        super().check_parameters()
         positive_number(self.cost, "cost")
         positive_number(self.positive_weight, "positive_weight")
 
     def _train(
         self, vectors: Vectors, labels: Labels, gram: Array, folds: ArrayLike | None
     ) -> bool:
-        kernel, self.means_ = centred(gram)
-        classes, costs = (
-            labels.indicator.argmax(axis=1),
-            (self.positive_weight * self.cost, self.cost),
-        )
+        kernel, self.means_ = centred_gram(gram)
+        classes, costs = class_numbers(labels), (self.positive_weight * self.cost, self.cost)
         self.exemplars_ = against_other_classes(kernel, classes, costs, thread_count(self.n_jobs))
         return True
 
     def _scores(self, block: Array) -> Array:
-        kernel_rows = centred_rows(self._kernel_rows(block), self.means_)
+        kernel_rows = centred_kernel(self._kernel_rows(block), self.means_)
         everyone = np.tile(np.arange(len(self.classes_)), (len(block), 1))
         return self.exemplars_.score(kernel_rows, everyone, thread_count(self.n_jobs)).highest

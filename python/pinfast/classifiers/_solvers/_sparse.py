@@ -6,8 +6,8 @@ import numpy as np
 
 from pinfast import _core
 from pinfast._utils.arrays import Array
-from pinfast.classifiers._primal import PrimalSolver
-from pinfast.classifiers._solver import warn_unless
+from pinfast.classifiers._solvers._base import warn_unless
+from pinfast.classifiers._solvers._primal import PrimalSolver
 
 
 class SparseSolver(PrimalSolver):

@@ -15,7 +15,7 @@ from scipy.linalg.blas import dsymv, ssymv, strsv
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from pinfast._utils.arrays import Array
-from pinfast.classifiers._inverse import solve_definite
+from pinfast.classifiers._solvers._inverse import solve_definite
 
 _MOST_ROUNDS = 500
 _SETTLED = 1e-6  # the relative change that ends the rounds
@@ -34,7 +34,7 @@ _TINY = 1e-37
 def reweighted_least_squares(
     features: Array, targets: Array, weights: Array, noise: Array, q: float
 ) -> Array:
-    """Problems x columns of coefficients. ``features`` holds one kernel column a row."""
+    """Problems x columns of coefficients. ``features`` holds one kernel column per row."""
     system = _System(features, weights)
     allowed = weights > 0
     right = system.transposed(targets)

@@ -2,14 +2,14 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from pinfast._utils.arrays import Array, row_maxima
+from pinfast._utils.arrays import Array
+from pinfast._utils.kernels import centred_kernel, kernel_means, unit_range
 from pinfast._utils.progress import Progress
 from pinfast.folds import splits
 from pinfast.labels import Labels
@@ -36,25 +36,24 @@ class Training:
     progress: Progress | None = None
 
     @property
-    def mirrored(self) -> bool:
+    def shares_one_problem(self) -> bool:
+        """Whether there are two exclusive classes, so that one scores minus the other."""
         return not self.labels.multilabel and len(self.labels.classes) == 2
 
     @cached_property
     def signed_weights(self) -> Array:
         """Problems x rows: the weight, negated for a negative."""
-        problems = slice(int(self.mirrored), None)
+        problems = slice(int(self.shares_one_problem), None)
         signs = (self.labels.indicator[:, problems] == 1) * np.float32(2) - 1
         return np.ascontiguousarray((signs * self.weights[:, problems]).T)
 
     def per_class(self, values: Array) -> Array:
         """Scores or coefficients with a row for each class, from those for each problem."""
-        return np.concatenate([-values, values]) if self.mirrored else values
-
-    def held_out_rows(self) -> Iterator[Array]:
-        return iter(self._fold_rows)
+        return np.concatenate([-values, values]) if self.shares_one_problem else values
 
     @cached_property
-    def _fold_rows(self) -> list[Array]:
+    def held_out_rows(self) -> list[Array]:
+        """The row numbers of each fold."""
         assert self.folds is not None
         return [rows for _, rows in splits(self.folds)]
 
@@ -63,10 +62,6 @@ class Training:
         signed = self.signed_weights.copy()
         signed[:, rows] = 0
         return signed
-
-    def mean_row(self) -> Array:
-        count = len(self.vectors)
-        return self.vectors.combine(np.full((1, count), 1 / count), self.threads)[0]
 
     def kernel_matrix(self) -> Array:
         """A new matrix of dot products, of 1 + cosL1 / 2, or of the caller's kernel."""
@@ -80,9 +75,7 @@ class Training:
     def sample(self, size: int, random: np.random.RandomState) -> "Training":
         """Up to ``size`` of the rows that have a weight."""
         weighted = random.permutation(np.flatnonzero(self.weights.any(axis=1)))
-        return self.take(np.sort(weighted[:size]))
-
-    def take(self, rows: Array) -> "Training":
+        rows = np.sort(weighted[:size])
         return replace(
             self,
             vectors=self.vectors.take(rows),
@@ -93,30 +86,23 @@ class Training:
         )
 
 
-def unit_range(similarities: Array) -> Array:
-    """cosL1 moved from [-2, 0] to [0, 1], where it is positive semi-definite."""
-    kernel = similarities / 2
-    kernel += 1
-    return kernel
-
-
 class CentredKernel:
-    """The kernel matrix about the mean of the rows.
-
-    Under dual coefficients that sum to zero this changes only the bias, and it spares float32 the
-    large constant part. ``spread`` is the mean weighted squared distance from that mean.
-    """
+    """The kernel matrix about the mean row, and the rows' `typical_spread` about it."""
 
     def __init__(self, training: Training) -> None:
-        self.matrix = training.kernel_matrix()
-        self.means = self.matrix.mean(axis=1, dtype=np.float64)
-        halfway = (self.means - self.means.mean() / 2).astype(self.matrix.dtype)
-        self.matrix -= halfway
-        self.matrix -= halfway[:, None]
+        matrix = training.kernel_matrix()
+        self.means = kernel_means(matrix)
+        self.matrix = centred_kernel(matrix, self.means, out=matrix)
         self.spread = typical_spread(self.matrix.diagonal(), training)
 
     def solution(self, dual: Array, biases: Array) -> "Solution":
+        """The same models, for kernel values that are not centred."""
         return Solution(biases - dual @ self.means, dual=dual)
+
+
+def mean_row(vectors: Vectors, threads: int) -> Array:
+    """The mean of all rows, without reading them all at once."""
+    return vectors.combine(np.full((1, len(vectors)), 1 / len(vectors)), threads)[0]
 
 
 def typical_spread(squared_distances: Array | float, training: Training) -> float:
@@ -201,12 +187,13 @@ def _merit(scores: Array, training: Training) -> float:
         return float(np.nan_to_num(average_precision(known, scores, "non-interpolated")).mean())
     own, others = (np.arange(len(scores)), labels.indices), scores.copy()
     others[own] = -np.inf
-    margins = scores[own] - row_maxima(others)[1]
+    margins = scores[own] - others.max(axis=1)
     width = 0.2 * np.abs(margins).mean() + 1e-30
     return float(np.average(1 + np.tanh(margins / width), weights=weights[own]) / 2)
 
 
 def warn_unless(converged: Array | bool) -> None:
+    """Warn if any problem has not converged."""
     if not np.all(converged):
         warnings.warn(
             "the solver stopped before it converged; scale the features or regularise more",
