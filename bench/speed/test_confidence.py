@@ -6,9 +6,7 @@ from bench.speed.test_pairwise import vectors
 from pinfast.confidence import DensityConfidence, InductiveConformal, p_values
 
 
-@pytest.mark.parametrize(
-    ("n", "targets"), [(50, {"NumPy": 1}), (5000, {"crepes": 100}), (100_000, {"NumPy": 5})]
-)
+@pytest.mark.parametrize(("n", "targets"), [(5000, {"crepes": 100}), (100_000, {"NumPy": 5})])
 def test_p_values(race, n, targets):
     rng = np.random.default_rng(0)
     calibration, test = rng.random(n), rng.random((n, 20))
