@@ -88,11 +88,12 @@ def _with_end_marker(header: bytes, scans: bytes) -> bytes:
     A decoder that meets the marker early makes up the remaining pixels. So the file is decoded with
     two different fillers before the marker: the pictures are equal only if no filler was needed.
     """
-    scans = scans[: len(scans.rstrip(b"\0")) + 2].removesuffix(b"\xff")
-    restarts = [b"", *(bytes([0xFF, marker]) for marker in range(0xD0, 0xD8))]
+    # A long run of zeros is space that was never written, and a last 0xFF is half of the marker.
+    scans = scans[: len(scans.rstrip(b"\0")) + 64].removesuffix(b"\xff")
     pictures = set()
-    for filler in (b"\0" * 64, b"\xa7\x5c" * 32):
-        ending = b"".join(restart + filler for restart in restarts) + _JPEG_END
+    # A decoder that waits for one of the eight restart markers accepts at least one of these two.
+    for filler, restart in ((b"\0" * 64, b"\xff\xd0"), (b"\xa7\x5c" * 32, b"\xff\xd4")):
+        ending = filler + restart + filler + _JPEG_END
         with Image.open(io.BytesIO(header + scans + ending)) as image:
             pictures.add(zlib.crc32(image.tobytes()))
             n_components, is_progressive = len(image.getbands()), "progressive" in image.info

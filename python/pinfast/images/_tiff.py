@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from pinfast._utils.arrays import Array
-from pinfast.images._raster import Raster, Request, check_bands, raster_of, upright
+from pinfast.images._raster import MAX_PIXELS, Raster, Request, check_bands, raster_of, upright
 
 # Values of the tags PhotometricInterpretation and ExtraSamples.
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE = range(4)
@@ -91,6 +91,8 @@ def _channel_pages(tiff: Any) -> Any:
 def _values(page: Any) -> Array:
     """The page as H x W x C. tifffile would fill the strips or tiles that are missing."""
     layout = page.keyframe
+    if math.prod(layout.chunks) > 4 * MAX_PIXELS:
+        raise ValueError(f"its tiles of {layout.tilewidth} x {layout.tilelength} are too large")
     starts, sizes = (np.array(part, np.int64) for part in (page.dataoffsets, page.databytecounts))
     if not layout.is_contiguous and (
         min(len(starts), len(sizes)) < math.prod(layout.chunked)
