@@ -14,7 +14,7 @@ from pinfast._utils.arrays import Array, whole_number
 from pinfast._utils.threads import thread_count
 from pinfast.categorizer import Categorizer, Channel
 from pinfast.encoding import View
-from pinfast.images import ImageLike, MapLike, Sample, as_sample, load_picture
+from pinfast.images import ImageLike, MapLike, Sample, as_sample, load_picture, with_reading
 from pinfast.saliency import Grid, patch_shares
 
 _CELLS = 3000
@@ -99,7 +99,7 @@ def explain(
             parts.append(slopes[number] * grid.paint(np.hstack(shares), view.boxes))
     if not parts:
         raise ValueError("no source of this model has positions, so its evidence has no place")
-    pixels = load_picture(sample, _SHOWN_PIXELS).pixels
+    pixels = load_picture(with_reading(sample, model.features_.reading), _SHOWN_PIXELS).pixels
     probabilities = assessment.probabilities[0, chosen]
     evidence = np.sum(parts, axis=0)
     return Explanation(pixels, model.classes_[chosen], probabilities, evidence, saliency, exact)

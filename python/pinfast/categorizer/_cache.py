@@ -154,7 +154,8 @@ def sample_digest(sample: Sample) -> str:
     Returns
     -------
     str
-        It covers the content of the image, its saliency map, its regions and its features.
+        It covers the content of the image, its saliency map, its regions, its features and any
+        reading of its own.
     """
 
     def content(value: Any) -> Any:
@@ -167,7 +168,8 @@ def sample_digest(sample: Sample) -> str:
 
     features = {name: content(value) for name, value in (sample.features or {}).items()}
     regions = sample.regions and (sample.regions.boxes, content(sample.regions.mask))
-    return joblib.hash((content(sample), content(sample.saliency_map), features, regions), "sha1")
+    parts = content(sample), content(sample.saliency_map), features, regions, repr(sample.reading)
+    return joblib.hash(parts, "sha1")
 
 
 def _key(fingerprint: str | None) -> str:

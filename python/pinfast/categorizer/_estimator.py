@@ -2,8 +2,9 @@
 
 import copy
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -30,12 +31,20 @@ from pinfast.categorizer._scorer import Scorer
 from pinfast.categorizer._second_stage import train_second_stage
 from pinfast.categorizer._settings import check_settings, resolve_settings
 from pinfast.categorizer._training_set import ErrorHandler, read_training_set, readable_rows
-from pinfast.categorizer._vocabulary import learn_maps, learn_vocabularies
+from pinfast.categorizer._vocabulary import learn_levels, learn_maps, learn_vocabularies
 from pinfast.descriptors import remembering_tokens
 from pinfast.encoding import ImageEncoder
 from pinfast.folds import assign_folds
 from pinfast.fusion import ScoreCalibrator
-from pinfast.images import ImageLike, MapLike, PathLike, Sample, as_samples
+from pinfast.images import (
+    ImageLike,
+    LevelsLike,
+    MapLike,
+    PathLike,
+    Sample,
+    as_samples,
+    with_reading,
+)
 from pinfast.labels import ClassWeight, read_labels
 from pinfast.metrics import mean_average_precision
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
@@ -85,6 +94,13 @@ class Categorizer(ClassifierMixin, BaseEstimator):
     mirror : bool, optional
         Average each vector with that of the mirror image. It doubles the time, and helps unless
         left and right matter. Only the preset "accurate" does so by default.
+    white_level : float or (float, float), optional
+        The value that is white in images deeper than 8 bits, such as 4095, or the values that are
+        black and white. By default, the depth that a file declares, or else what the training
+        images show.
+    bands : int or sequence of int, optional
+        Which bands of a multi-band image to read, counted from 0: one as grey, or two or three as
+        red, green and blue.
     class_weight : "balanced" or dict, optional
         How much each class counts in training.
     n_folds : int, optional
@@ -151,6 +167,8 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         saliency: Any = None,
         second_stage: Any = None,
         mirror: bool | None = None,
+        white_level: LevelsLike | None = None,
+        bands: int | Sequence[int] | None = None,
         class_weight: ClassWeight = None,
         n_folds: int | None = None,
         warm_start: bool = False,
@@ -168,6 +186,8 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         self.saliency = saliency
         self.second_stage = second_stage
         self.mirror = mirror
+        self.white_level = white_level
+        self.bands = bands
         self.class_weight = class_weight
         self.n_folds = n_folds
         self.warm_start = warm_start
@@ -226,9 +246,11 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         data = read_training_set(list(as_samples(images, saliency_maps)), y, groups)
         settings = resolve_settings(self.get_params(deep=False), data.samples)
         check_settings(settings, data, maps_given=saliency_maps is not None)
-        features, n_jobs = settings.features, settings.n_jobs
+        warm = getattr(self, "features_", None) if self.warm_start else None
+        features, n_jobs = learn_levels(settings, data.samples, warm), settings.n_jobs
         data = data.take(readable_rows(data.samples, features, n_jobs, on_error, progress))
-        earlier = self.sources_ if self.warm_start and hasattr(self, "features_") else {}
+        data = replace(data, samples=[with_reading(s, features.reading) for s in data.samples])
+        earlier = warm.sources if warm and warm.reading == features.reading else {}
 
         with ExitStack() as held:
             held.enter_context(remembering_tokens())

@@ -1,7 +1,7 @@
 """From an image to the vectors of every channel."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
@@ -11,11 +11,11 @@ from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
 from pinfast.descriptors import decoded
 from pinfast.encoding import ImageEncoder, View, mirror_image
-from pinfast.images import ImageLike
+from pinfast.images import ImageLike, Reading, with_reading
 from pinfast.saliency import LearnedSaliency, Supplied
 
 
-@saveable("categorizer.Features", "sources", "maps", "mirror")
+@saveable("categorizer.Features", "sources", "maps", "mirror", "reading")
 @dataclass(frozen=True, eq=False)
 class Features:
     """Sources, and the saliency maps that weight them. Each pair of the two is a channel.
@@ -27,11 +27,14 @@ class Features:
         None stands for whatever weights the source has itself.
     mirror : bool
         Whether each vector is averaged with that of the mirror image.
+    reading : images.Reading
+        The white level and the bands.
     """
 
     sources: dict[str, ImageEncoder]
     maps: list[Any]
     mirror: bool
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def channels(self) -> list[str]:
@@ -88,7 +91,9 @@ class Features:
         """
         read_by_maps = [source for item in self.learned_maps for source in item.sources_]
         readers = [*self.sources.values(), *read_by_maps]
-        sample = decoded(image, [source.extractor_ for source in readers])
+        sample = decoded(
+            with_reading(image, self.reading), [source.extractor_ for source in readers]
+        )
         # A learned map is drawn from codes, which pooling then reuses.
         codes = {
             source: source.encoder_.assign(source.patches(sample, threads), threads)

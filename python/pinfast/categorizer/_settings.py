@@ -21,7 +21,7 @@ from pinfast.classifiers import ExemplarStage
 from pinfast.confidence import InductiveConformal
 from pinfast.encoding import ImageEncoder
 from pinfast.fusion import FusionRule
-from pinfast.images import Sample
+from pinfast.images import LevelsLike, Sample, learn_reading
 from pinfast.labels import ClassWeight, label_weights
 from pinfast.saliency import LearnedSaliency, Supplied
 
@@ -36,6 +36,7 @@ class Settings:
     fusion: FusionRule
     second_stage: ExemplarStage | None
     conformal: InductiveConformal
+    white_level: LevelsLike | None
     class_weight: ClassWeight
     n_folds: int
     memory_limit: float
@@ -61,6 +62,7 @@ def resolve_settings(params: Mapping[str, Any], samples: Sequence[Sample]) -> Se
         {name: own(source) for name, source in named_sources(params["sources"]).items()},
         [own(item) for item in (saliency if isinstance(saliency, list | tuple) else [saliency])],
         bool(params["mirror"]),
+        learn_reading([], params["white_level"], params["bands"]),  # which checks the two
     )
     _check_features(features)
     thread_count(params["n_jobs"])
@@ -68,7 +70,7 @@ def resolve_settings(params: Mapping[str, Any], samples: Sequence[Sample]) -> Se
     return Settings(
         features=features,
         **{name: own(params[name]) for name in parts},
-        **{name: params[name] for name in ("n_folds", "cache_dir", "random_state")},
+        **{name: params[name] for name in ("white_level", "n_folds", "cache_dir", "random_state")},
         **shared,
         seed=seed,
     )

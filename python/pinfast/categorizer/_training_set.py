@@ -14,7 +14,7 @@ from pinfast._utils.arrays import Array
 from pinfast._utils.progress import Progress, reported
 from pinfast.categorizer._features import Features
 from pinfast.descriptors import ORH, Extractor
-from pinfast.images import Sample, Shape, load_picture
+from pinfast.images import Sample, Shape, load_picture, with_reading
 from pinfast.labels import Labels, distinct_values, read_labels, read_training_labels
 from pinfast.saliency import supplied_map
 
@@ -93,7 +93,9 @@ def _problem_with(features: Features, row: int, sample: Sample, threads: int) ->
         for extractor in without_pixels:
             extractor.stream(sample)
         if len(without_pixels) < len(given):
-            load_picture(sample, max_pixels=1, check_size=check_size)
+            load_picture(
+                with_reading(sample, features.reading), max_pixels=1, check_size=check_size
+            )
         if features.needs_supplied_maps and isinstance(
             sample.saliency_map, str | os.PathLike | None
         ):

@@ -1,4 +1,4 @@
-"""Learning how to encode: each source's vocabulary, and any learned saliency maps."""
+"""Learning how to encode: the white level, the vocabularies, and any learned saliency maps."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -12,11 +12,11 @@ from pinfast._utils.arrays import Array
 from pinfast._utils.progress import Progress
 from pinfast.categorizer._cache import Cache
 from pinfast.categorizer._features import Features
-from pinfast.categorizer._settings import resolve_settings
+from pinfast.categorizer._settings import Settings, resolve_settings
 from pinfast.categorizer._training_set import TrainingSet, readable_rows
 from pinfast.descriptors import remembering_tokens
 from pinfast.encoding import FisherEncoder, ImageEncoder, TooFewPointsError
-from pinfast.images import Sample
+from pinfast.images import Sample, learn_reading, with_reading
 
 # A vocabulary that has to shrink keeps this many distinct descriptors for each component.
 _POINTS_PER_COMPONENT = 10
@@ -40,9 +40,30 @@ def learn_features(
     Features
     """
     settings = resolve_settings(params, samples)
-    rows = readable_rows(samples, settings.features, settings.n_jobs, lambda *_: None, progress)
+    features = learn_levels(settings, samples)
+    rows = readable_rows(samples, features, settings.n_jobs, lambda *_: None, progress)
     with remembering_tokens():
-        return learn_vocabularies(settings.features, [samples[i] for i in rows], {}, None, progress)
+        readable = [with_reading(samples[row], features.reading) for row in rows]
+        return learn_vocabularies(features, readable, {}, None, progress)
+
+
+def learn_levels(
+    settings: Settings, samples: Sequence[Sample], earlier: Features | None = None
+) -> Features:
+    """The unfitted features with the reading that suits the samples.
+
+    A warm start keeps the ``earlier`` reading, since its vocabularies were learned with it, unless
+    the settings or the depth of the images rule that out.
+    """
+    features, bands = settings.features, settings.features.reading.bands
+    extractors = [source.extractor for source in features.sources.values()]
+    if all(getattr(extractor, "max_pixels", None) == 0 for extractor in extractors):
+        return features
+    reading = learn_reading(samples, settings.white_level, bands, n_jobs=settings.n_jobs)
+    if earlier is not None and reading.learned and reading.bands == earlier.reading.bands:
+        same_kind = (reading.white_level is None) == (earlier.reading.white_level is None)
+        reading = earlier.reading if same_kind else reading
+    return replace(features, reading=reading)
 
 
 def learn_vocabularies(

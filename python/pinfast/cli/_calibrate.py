@@ -56,7 +56,7 @@ def calibrate(
     samples, labels = [samples[row] for row in unseen], labels.take(unseen)
     skipped = Skipped(len(samples))
     with cluster.using(scheduler), progress_display() as progress:
-        rows = skipped.readable(samples, jobs, progress)
+        rows = skipped.readable(samples, model.features_.reading, jobs, progress)
         model.calibrate([samples[row] for row in rows], labels.take(rows), progress=progress)
     model.set_params(n_jobs=None).save(output)
     print_results({"model": str(output), "split": split, "calibration_images": len(rows)}, [], form)

@@ -15,7 +15,16 @@ from pinfast._utils.progress import Progress, reported
 from pinfast._utils.tables import Value, csv_cell
 from pinfast.cli._console import progress_display, tell
 from pinfast.cli._inputs import check_output, files_of, with_maps
-from pinfast.cli._options import DEFAULT_SEED, Jobs, Maps, OutputFormat, Scheduler, Seed
+from pinfast.cli._options import (
+    DEFAULT_SEED,
+    Bands,
+    Jobs,
+    Maps,
+    OutputFormat,
+    Scheduler,
+    Seed,
+    WhiteLevel,
+)
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._skipped import Skipped
 from pinfast.cli._vocabulary import learn_vocabulary, load_features
@@ -50,6 +59,8 @@ def encode(
     half: Annotated[bool, typer.Option("--half", help="Write float16, not float32.")] = False,
     restart: Annotated[bool, typer.Option("--restart", help="Discard unfinished work.")] = False,
     maps: Maps = None,
+    white_level: WhiteLevel = None,
+    bands: Bands = None,
     seed: Seed = DEFAULT_SEED,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -67,6 +78,8 @@ def encode(
     index = output.with_suffix(".index.csv")
     learns = model in presets.NAMES and not Path(model).is_file()
     source = output.with_suffix(".vocabulary.pinfast") if learns else Path(model)
+    if not learns and (white_level, bands) != (None, None):
+        raise ValueError("--white-level and --bands are for a preset; a model has its own")
     samples, labels, split = _read(inputs, split)
     features = None if learns else load_features(source)
     samples = with_maps(samples, maps, features.needs_supplied_maps if features else bool(maps))
@@ -82,10 +95,13 @@ def encode(
             features = (
                 load_features(drafts[source])
                 if begun
-                else learn_vocabulary(model, samples, seed, jobs, progress)
+                else learn_vocabulary(
+                    model, samples, seed, jobs, progress, white_level=white_level, bands=bands
+                )
             )
         job = {
             "preset or seed": f"{model} {seed}" if learns else "",
+            "white level or bands": f"{white_level} {bands}",
             "list of images": _list_digest(samples),
             "model": str(model_file.fingerprint(features, ignore=["n_jobs"])),
             "set of maps": str(maps and maps.resolve()),

@@ -37,6 +37,7 @@ def evaluate(
 ) -> None:
     """Measure a model on labelled images that it has not seen."""
     from pinfast import cluster
+    from pinfast.images import with_reading
     from pinfast.report import Evaluation, html_page
 
     model = load_categorizer(model_file, jobs)
@@ -51,7 +52,8 @@ def evaluate(
     if seen := sum(seen_in_training(model, samples)):
         problem = f"the model was trained on {seen:,} of these {len(samples):,} images"
         warnings.warn(f"{problem}, which flatters its figures", stacklevel=1)
-    evaluation = Evaluation(assessment, labels, [sample.name for sample in samples], alpha)
+    shown = [with_reading(sample, model.features_.reading) for sample in samples]
+    evaluation = Evaluation(assessment, labels, shown, alpha)
     summary = {"split": split, **evaluation.summary()}
     if html is not None:
         title = f"{model_file.name} on {data.absolute().name}" + (f" ({split})" if split else "")

@@ -69,7 +69,8 @@ def explain(
         winner = cast("Array", model.assess([sample]).exemplars)[0]
         name = model.second_stage_.names[winner] if winner >= 0 else None
         row |= {"stage": 1 if name is None else 2, "exemplar": name}
-        exemplar = name if name is not None and Path(name).is_file() else None
+        if name is not None and Path(name).is_file():
+            exemplar = Sample(name, reading=model.features_.reading)
     plot.explanation(explained, exemplar, "Training image that won", figure=figure)
     figure.savefig(output, dpi=_DOTS_AN_INCH)
     shown = zip(explained.classes.tolist(), explained.probabilities.tolist(), strict=True)

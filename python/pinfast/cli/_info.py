@@ -8,6 +8,7 @@ import typer
 from pinfast._utils.tables import Row, Table, Value
 from pinfast.cli._options import OutputFormat
 from pinfast.cli._output import Format, print_results
+from pinfast.cli._settings import reading_summary
 
 
 def info(
@@ -62,6 +63,7 @@ def _model(path: Path) -> tuple[dict[str, Value], list[Table]]:
         "labels_an_image": "several" if model.multilabel_ else "one",
         "training_images": model.n_images_,
         "calibration_images": model.n_calibration_images_,
+        **reading_summary(features.reading),
         "saliency": [_in_one_line(item) for item in features.maps if item is not None] or None,
         "classifier": _in_one_line(model.classifier),
         "fusion": type(model.fusion_).__name__,

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -25,6 +25,23 @@ def byte_count(text: str) -> int:
     return round(float(match[1]) * (1024 if match[3] else 1000) ** (1 + "kmgt".index(match[2])))
 
 
+def levels(text: str) -> float | tuple[float, float]:
+    """``4095`` as the white level, or ``-1024:3071`` as the black and the white level."""
+    black, colon, white = text.rpartition(":")
+    try:
+        return (float(black), float(white)) if colon else float(white)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a level such as 4095 or -1024:3071") from None
+
+
+def band_numbers(text: str) -> tuple[int, ...]:
+    """``3,2,1`` as numbers."""
+    try:
+        return tuple(map(int, text.replace(",", " ").split()))
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a list of bands such as 3,2,1") from None
+
+
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A file that `pinfast train` wrote.")
 ]
@@ -40,6 +57,22 @@ Maps = Annotated[
     typer.Option(
         metavar="FOLDER|TABLE",
         help="Your own saliency: maps named like the images, or a table of fixations.",
+    ),
+]
+WhiteLevel = Annotated[
+    Any,
+    typer.Option(
+        metavar="[BLACK:]WHITE",
+        parser=levels,
+        help="White in images deeper than 8 bits, such as 4095; by default it is learned.",
+    ),
+]
+Bands = Annotated[
+    Any,
+    typer.Option(
+        metavar="R,G,B",
+        parser=band_numbers,
+        help="One to three bands of multi-band images, counted from 0.",
     ),
 ]
 Jobs = Annotated[

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pinfast.cli._inputs import holds_descriptors
 
 if TYPE_CHECKING:
-    from pinfast.images import Sample
+    from pinfast.images import Reading, Sample
 
 # Each name of --saliency, as a class of `pinfast.saliency` and its arguments.
 SALIENCY: dict[str, tuple[str, dict[str, Any]]] = {
@@ -48,6 +48,16 @@ def saliency_named(name: str, samples: Sequence[Sample]) -> Any:
             raise ValueError(f"choose either --saliency {name} or maps of your own, not both")
         chosen.set_params(learn_from="maps")
     return [None, chosen] if name in _BESIDE_UNWEIGHTED else chosen
+
+
+def reading_summary(reading: Reading) -> dict[str, Any]:
+    """The levels and the bands to print, of which a model of ordinary 8-bit images has none."""
+    shown = {
+        "black_level": reading.black_level or None,
+        "white_level": reading.white_level,
+        "bands": reading.bands and [str(band) for band in reading.bands],
+    }
+    return {name: value for name, value in shown.items() if value is not None}
 
 
 def descriptor_settings(samples: Sequence[Sample]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pinfast.cli._console import tell
 from pinfast.cli._inputs import holds_descriptors
 
 if TYPE_CHECKING:
-    from pinfast.images import Sample
+    from pinfast.images import Reading, Sample
 
 _INCOMPLETE = 3
 
@@ -32,12 +32,13 @@ class Skipped:
             raise typer.Exit(1)
 
     def readable(
-        self, samples: Sequence[Sample], jobs: int | None, progress: Progress
+        self, samples: Sequence[Sample], reading: Reading, jobs: int | None, progress: Progress
     ) -> list[int]:
         """The positions of the samples whose files can be read, for work that cannot skip any."""
         from pinfast._utils.threads import map_in_order
+        from pinfast.images import with_reading
 
-        problems = map_in_order(problem_with, samples, jobs)
+        problems = map_in_order(problem_with, (with_reading(s, reading) for s in samples), jobs)
         kept = []
         for row, problem in enumerate(reported(problems, "checking files", len(samples), progress)):
             if problem is None:

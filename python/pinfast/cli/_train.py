@@ -15,17 +15,19 @@ from pinfast.cli._inputs import check_output, holds_descriptors, with_maps
 from pinfast.cli._labelled import listed
 from pinfast.cli._options import (
     DEFAULT_SEED,
+    Bands,
     Data,
     Jobs,
     Maps,
     OutputFormat,
     Scheduler,
     Seed,
+    WhiteLevel,
     byte_count,
 )
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._seen import remember_training_files
-from pinfast.cli._settings import SaliencyName, descriptor_settings, saliency_named
+from pinfast.cli._settings import SaliencyName, descriptor_settings, reading_summary, saliency_named
 from pinfast.cli._skipped import Skipped
 
 if TYPE_CHECKING:
@@ -79,6 +81,8 @@ def train(
             metavar="SIZE", parser=byte_count, help="Such as 4GB. Vectors beyond it go to disk."
         ),
     ] = None,
+    white_level: WhiteLevel = None,
+    bands: Bands = None,
     seed: Seed = DEFAULT_SEED,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -93,11 +97,14 @@ def train(
     from pinfast.categorizer import Categorizer
     from pinfast.classifiers import ExemplarStage
     from pinfast.datasets import read_dataset
+    from pinfast.images import Reading
     from pinfast.report import Evaluation
 
     chosen = {
         "class_weight": class_weight and class_weight.value,
         "memory_limit": memory_limit,
+        "white_level": white_level,
+        "bands": bands,
         "second_stage": ExemplarStage() if second_stage else None,
     }
     model = Categorizer.from_preset(preset, random_state=seed, n_jobs=jobs, cache_dir=cache_dir)
@@ -109,7 +116,7 @@ def train(
 
     skipped = Skipped(len(samples))
     with cluster.using(scheduler), progress_display() as progress:
-        rows = skipped.readable(samples, jobs, progress)
+        rows = skipped.readable(samples, Reading(bands=bands), jobs, progress)
         samples, labels = [samples[row] for row in rows], _learnable(dataset, rows)
         groups = None if dataset.groups is None else dataset.groups[rows]
         model.set_params(**descriptor_settings(samples))
@@ -124,6 +131,7 @@ def train(
         "split": dataset.split,
         "images": len(samples),
         "classes": len(labels.classes),
+        **reading_summary(model.features_.reading),
         **{f"out_of_fold_{key}": value for key, value in evaluation.accuracy().items()},
     }
     suspects = replace(

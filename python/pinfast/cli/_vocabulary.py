@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pinfast._utils.progress import Progress
 from pinfast.cli._settings import descriptor_settings
@@ -28,9 +28,14 @@ def load_features(path: Path) -> Features:
 
 
 def learn_vocabulary(
-    preset: str, samples: list[Sample], seed: int, jobs: int | None, progress: Progress
+    preset: str,
+    samples: list[Sample],
+    seed: int,
+    jobs: int | None,
+    progress: Progress,
+    **params: Any,
 ) -> Features:
-    """Fit a preset's sources to some of the samples."""
+    """Fit a preset's sources to some of the samples. ``params`` go to the `Categorizer`."""
     import numpy as np
 
     from pinfast.categorizer import Categorizer, learn_features
@@ -38,4 +43,4 @@ def learn_vocabulary(
     order = np.random.default_rng(seed).permutation(len(samples))
     drawn = [samples[position] for position in order[:_MOST_IMAGES]]
     model = Categorizer(preset=preset, random_state=seed, n_jobs=jobs, **descriptor_settings(drawn))
-    return learn_features(model.get_params(deep=False), drawn, progress)
+    return learn_features(model.get_params(deep=False) | params, drawn, progress)

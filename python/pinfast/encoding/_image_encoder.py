@@ -22,10 +22,10 @@ from pinfast.encoding._encoder import Encoder, stack
 from pinfast.encoding._fisher import FisherEncoder
 from pinfast.encoding._sampling import sample_items
 from pinfast.encoding._view import View
-from pinfast.images import ImageLike, Sample, as_samples
+from pinfast.images import ImageLike, Sample, as_samples, learn_reading, with_reading
 
 
-@saveable("encoding.ImageEncoder", "extractor_", "encoder_")
+@saveable("encoding.ImageEncoder", "extractor_", "encoder_", "reading_")
 class ImageEncoder(Transformer):
     """Encodes images, streaming blocks of descriptors through the encoder.
 
@@ -49,6 +49,8 @@ class ImageEncoder(Transformer):
     ----------
     extractor_ : Extractor or callable
     encoder_ : Encoder
+    reading_ : images.Reading
+        The white level and the bands, from the images that the vocabulary was learned from.
     """
 
     __metadata_request__fit: ClassVar = {"images": UNUSED, "progress": UNUSED}
@@ -117,10 +119,13 @@ class ImageEncoder(Transformer):
         chosen = sample_items(as_samples(images), self.max_images, sampler)
         if not chosen:
             raise ValueError("images is empty")
+        reads_pixels = getattr(extractor, "max_pixels", None) != 0
+        reading = learn_reading(chosen if reads_pixels else [], n_jobs=self.n_jobs)
+        chosen = [with_reading(sample, reading) for sample in chosen]
         sets = map_in_order(partial(describe, extractor), chosen, self.n_jobs)
         sets = reported(sets, "sampling descriptors", len(chosen), progress)
         self.encoder_: Encoder = encoder.fit(sets, progress=progress)
-        self.extractor_ = extractor
+        self.extractor_, self.reading_ = extractor, reading
         return self
 
     def transform(self, images: Iterable[ImageLike], progress: Progress | None = None) -> Array:
@@ -142,6 +147,7 @@ class ImageEncoder(Transformer):
     def encode(self, image: ImageLike, threads: int = 1) -> Array:
         """One image's vector."""
         check_is_fitted(self, "encoder_")
+        image = with_reading(image, self.reading_)
         [vectors] = self.view(decoded(image, [self.extractor_]), [None], threads).vectors(threads)
         return vectors[0] if len(vectors) == 1 else vectors
 
@@ -179,7 +185,7 @@ class ImageEncoder(Transformer):
 
     def patches(self, sample: Sample, threads: int = 1) -> Patches:
         """One image's patches, before encoding."""
-        return describe(self.extractor_, sample, threads)
+        return describe(self.extractor_, with_reading(sample, self.reading_), threads)
 
     def _stacked(self, images: Iterable[ImageLike], progress: Progress | None) -> Array:
         total = length_of(images)

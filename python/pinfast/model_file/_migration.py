@@ -7,6 +7,8 @@ changes them in place to those of the next format. Classes without a step are un
 from collections.abc import Callable
 from typing import Any
 
+from pinfast.images import Reading
+
 FORMAT_VERSION = 2
 
 Fields = dict[str, Any]
@@ -48,9 +50,20 @@ def _drop_empty_cache(fields: Fields) -> None:
 # Format 1: encoding and saliency
 
 
+@_step(1, "encoding.ImageEncoder")
+def _keep_the_encoders_reading(fields: Fields) -> None:
+    if "encoder_" in fields:
+        fields["reading_"] = Reading(format_1=True)
+
+
 # Format 1: categorizer
 
 
 @_step(1, "categorizer.Categorizer")
 def _add_categorizer_fields(fields: Fields) -> None:
-    fields |= {"preset": "balanced", "warm_start": False}
+    fields |= {"preset": "balanced", "warm_start": False, "white_level": None, "bands": None}
+
+
+@_step(1, "categorizer.Features")
+def _keep_the_reading(fields: Fields) -> None:
+    fields["reading"] = Reading(format_1=True)

@@ -13,6 +13,7 @@ from pinfast._utils.arrays import Array
 from pinfast._utils.tables import Row, Share, Table, Value
 from pinfast.categorizer import Assessment
 from pinfast.confidence import CoverageReport, coverage_report
+from pinfast.images import Sample, image_name
 from pinfast.labels import read_labels
 
 _REJECTED_PERCENTAGES = (0, 5, 10, 20, 30, 50)
@@ -25,18 +26,20 @@ class Evaluation:
     ----------
     assessment : Assessment
     y : one label an image, or an indicator matrix
-    paths : sequence of str
+    paths : sequence of str or Sample
         These two cover all the images that were given, including any that the assessment skipped.
+        A sample is shown with its crop and its reading.
     alpha : float
         The error rate allowed to the prediction sets.
     """
 
     def __init__(
-        self, assessment: Assessment, y: Any, paths: Sequence[str], alpha: float = 0.1
+        self, assessment: Assessment, y: Any, paths: Sequence[str | Sample], alpha: float = 0.1
     ) -> None:
         self.assessment, self.alpha = assessment, alpha
         self.truth = read_labels(y, assessment.classes).take(assessment.rows)
-        self.paths = [paths[row] for row in assessment.rows]
+        self.images = [paths[row] for row in assessment.rows]
+        self.paths = [image_name(image) for image in self.images]
         self.names = [str(label) for label in assessment.classes.tolist()]
 
     def accuracy(self) -> dict[str, Value]:

@@ -5,6 +5,7 @@ The page is built as a tree of elements, so names can only ever become text.
 
 import base64
 import io
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.resources import files
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -21,7 +22,7 @@ from pinfast._utils.tables import (
     printable,
     readable,
 )
-from pinfast.images import ImageError, load_picture, to_pillow
+from pinfast.images import ImageError, ImageLike, image_path, load_picture, to_pillow
 from pinfast.report._evaluation import Evaluation
 
 _MISTAKES, _CONFUSIONS, _THUMBNAIL_SIDE = 24, 15, 256
@@ -49,7 +50,8 @@ def html_page(evaluation: Evaluation, title: str) -> str:
 
     _add(body, "h1", printable(title))
     _add_figures(body, evaluation.summary()).set("class", "figures")
-    _add_gallery(body, evaluation.mistakes(_MISTAKES))
+    images = dict(zip(evaluation.paths, evaluation.images, strict=True))
+    _add_gallery(body, evaluation.mistakes(_MISTAKES), images)
     _add_table(body, evaluation.confusions(_CONFUSIONS))
     columns = _add(body, "div", kind="columns")
     _add_table(columns, evaluation.coverage(sorted({*_ALPHAS, evaluation.alpha})))
@@ -99,21 +101,21 @@ def _add_table(parent: Element, table: Table) -> None:
                 cell.set("style", f"--share: {value:.1%}")
 
 
-def _add_gallery(parent: Element, mistakes: Table) -> None:
+def _add_gallery(parent: Element, mistakes: Table, images: Mapping[str, ImageLike]) -> None:
     gallery = _add(_add_section(parent, mistakes), "div", kind="gallery")
     for row in mistakes.rows:
         figure, path = _add(gallery, "figure"), str(row["path"])
-        if thumbnail := _thumbnail(path):
+        if image_path(images[path]) and (thumbnail := _thumbnail(images[path])):
             SubElement(figure, "img", src=thumbnail, alt=printable(path))
         caption = _add(figure, "figcaption")
         _add_figures(caption, {key: value for key, value in row.items() if key != "path"})
         _add(caption, "small", printable(path))
 
 
-def _thumbnail(path: str) -> str | None:
+def _thumbnail(source: ImageLike) -> str | None:
     """A ``data:`` address, or None for a file that is no picture, such as one of descriptors."""
     try:
-        image = to_pillow(load_picture(path, _THUMBNAIL_SIDE**2).pixels)
+        image = to_pillow(load_picture(source, _THUMBNAIL_SIDE**2).pixels)
     except ImageError:
         return None
     image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))

@@ -23,7 +23,7 @@ from pinfast._utils.registry import stores
 from pinfast._utils.threads import map_in_order, thread_count
 from pinfast.descriptors import COL, ORH, decoded
 from pinfast.encoding import Codes, FisherEncoder, ImageEncoder
-from pinfast.images import ImageLike, Sample, Shape, as_samples, image_shape
+from pinfast.images import ImageLike, Sample, Shape, as_samples, image_shape, with_reading
 from pinfast.labels import Labels, read_labels
 from pinfast.saliency._base import Saliency, resized
 from pinfast.saliency._patch_labels import LearnFrom, PatchLabels
@@ -197,6 +197,7 @@ class LearnedSaliency(Saliency):
     def _assigned(
         self, image: ImageLike, known: Mapping[ImageEncoder, Codes], threads: int
     ) -> tuple[Sample, list[Codes]]:
+        image = with_reading(image, self.sources_[0].reading_) if self.sources_ else image
         sample = decoded(image, [source.extractor_ for source in self.sources_])
         return sample, [
             known.get(source) or source.encoder_.assign(source.patches(sample, threads), threads)
