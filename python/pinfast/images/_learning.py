@@ -66,7 +66,7 @@ def learn_reading(
     samples = list(as_samples(images))
     own = {sample.reading for sample in samples}
     if white_level is None and bands is None and len(own) == 1 and samples[0].reading:
-        return samples[0].reading
+        return replace(samples[0].reading)  # a copy, since sharing shows in a model's fingerprint
     # The crops of one image share it.
     wholes = {image_path(s) or id(s.image): s for s in samples if s.reading is None}
     deep = [sample for sample in wholes.values() if _needs_levels(sample)]
