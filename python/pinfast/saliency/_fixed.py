@@ -45,8 +45,7 @@ class CenteredGaussian(FixedSaliency):
         self.reduce = reduce
 
     def _draw(self, sample: Sample, picture: Picture, size: Shape) -> Array:
-        whole = np.array([[0, 0, size[1], size[0]]], np.float32)
-        return _core.saliency.draw_boxes(whole, self.scale, *size)
+        return from_boxes([(0, 0, size[1], size[0])], size, self.scale)
 
     def check_parameters(self) -> None:
         super().check_parameters()

@@ -6,13 +6,14 @@ import operator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pinfast import _core
 from pinfast._utils.arrays import Array, positive_number, weight_array
 from pinfast.images import Shape
 from pinfast.saliency._weights import checked_boxes, checked_shape, rows_of
 
 _MAX_MAP_PIXELS = 1_000_000_000
 _POINTS_AT_ONCE = 4096
+# Profiles level off here, so that the product of two is not a slow, denormal float32.
+_LOWEST_EXPONENT = -30
 
 
 def from_fixations(
@@ -47,8 +48,8 @@ def from_fixations(
         return np.ones((height, width), np.float32)
 
     def drawn(block: slice) -> Array:
-        down = _core.saliency.gaussian_profiles(points[block, 1], sigma * height, height)
-        across = _core.saliency.gaussian_profiles(points[block, 0], sigma * height, width)
+        down = _profiles(points[block, 1], sigma * height, height)
+        across = _profiles(points[block, 0], sigma * height, width)
         return (down.T * weights[block]) @ across
 
     blocks = (
@@ -75,7 +76,23 @@ def from_boxes(boxes: ArrayLike, shape: Shape, scale: float = 0.5) -> Array:
     """
     height, width = _map_shape(shape)
     positive_number(scale, "scale")
-    return _core.saliency.draw_boxes(checked_boxes(boxes), scale, height, width)
+    corners = checked_boxes(boxes).astype(np.float64)
+    corners = corners[(corners[:, 2:] > corners[:, :2]).all(axis=1)]
+    if not len(corners):
+        return np.ones((height, width), np.float32)
+    highest = np.zeros((height, width), np.float32)
+    for x0, y0, x1, y1 in corners:
+        down = _profiles((y0 + y1) / 2, scale * (y1 - y0), height)
+        across = _profiles((x0 + x1) / 2, scale * (x1 - x0), width)
+        np.maximum(highest, np.outer(down, across), out=highest)
+    return highest
+
+
+def _profiles(centres: ArrayLike, sigma: float, size: int) -> Array:
+    """One Gaussian of peak 1 per centre, sampled at the middles of ``size`` pixels."""
+    with np.errstate(over="ignore"):
+        squares = (np.subtract.outer(centres, np.arange(size) + 0.5) / sigma) ** 2
+    return np.exp(np.maximum(-squares / 2, _LOWEST_EXPONENT), dtype=np.float32)
 
 
 def _map_shape(shape: Shape) -> Shape:
