@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pinfast import _core
-
 Array = NDArray[Any]
 
 
@@ -32,8 +30,10 @@ def real_array(
 
 def finite_extremes(array: Array, name: str) -> tuple[float, float]:
     """The lowest and the highest of values that must be finite; (inf, -inf) if there are none."""
-    low, high = _core.arrays.finite_extremes(array)
-    if math.isnan(low):
+    if array.size == 0:
+        return math.inf, -math.inf
+    low, high = float(array.min()), float(array.max())
+    if not (math.isfinite(low) and math.isfinite(high)):
         raise ValueError(f"{name} contains NaN, infinity or a value too large for {array.dtype}")
     return low, high
 
