@@ -32,12 +32,14 @@ target_compile_options(settings INTERFACE
   $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>
   $<$<BOOL:${PINFAST_WERROR}>:-Werror>)
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 
 add_library(bindings OBJECT ${binding_sources})
 target_link_libraries(bindings PUBLIC settings pybind11::module)
 target_compile_options(bindings PRIVATE $<$<CONFIG:Release>:-O1>)
+# Most of a binding's compile time goes to pybind11's own code, which one unit compiles only once.
+set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 set(isas baseline avx2 avx512 avx512vnni)
 set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
@@ -58,7 +60,7 @@ if(NOT targets_x86_64)
   # GCC notes that releases before 10 passed pairs of floats differently on Arm.
   target_compile_options(settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
 endif()
-set_property(SOURCE cpp/bindings/core.cpp PROPERTY COMPILE_DEFINITIONS PINFAST_WIDEST=${widest})
+target_compile_definitions(bindings PRIVATE PINFAST_WIDEST=${widest})
 
 # One module per instruction set. In a shared one the linker would merge inline functions that
 # were compiled with different flags, and older processors would crash.
@@ -70,3 +72,18 @@ foreach(level RANGE ${widest})
   target_compile_options(_${isa} PRIVATE ${${isa}_flags})
   install(TARGETS _${isa} DESTINATION pinfast/_core)
 endforeach()
+
+# Wheels carry the notices of the two libraries that are compiled in, taken from the copies in use.
+if(SKBUILD)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c
+            "import importlib.metadata as m; print(next(f.locate() for f in m.files('pybind11') if f.name == 'LICENSE'))"
+    OUTPUT_VARIABLE pybind11_license OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  install(FILES "${pybind11_license}" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/pybind11")
+
+  # Eigen's package has no licence file, so the notice is the comment that opens its main header.
+  file(READ "${eigen_prefix}/include/eigen3/Eigen/Core" eigen_header)
+  string(REGEX MATCH "^(//[^\n]*\n)+" eigen_notice "${eigen_header}")
+  configure_file(cpp/eigen-notice.txt.in NOTICE @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/NOTICE" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/eigen")
+endif()

@@ -1,3 +1,4 @@
+import importlib.metadata
 import os
 import subprocess
 import sys
@@ -27,3 +28,13 @@ def test_the_widest_build_is_the_default():
 
 def test_an_unknown_instruction_set_is_refused():
     assert "runs only baseline" in import_with_isa("mmx").stderr
+
+
+def test_the_wheel_carries_the_notices_of_what_is_compiled_in():
+    try:
+        wheel = importlib.metadata.distribution("pinfast")
+    except importlib.metadata.PackageNotFoundError:
+        pytest.skip("pinfast was not installed from a wheel")
+    assert "Wenzel Jakob" in wheel.read_text("licenses/pybind11/LICENSE")
+    for words in ("Gael Guennebaud", "mozilla.org/MPL/2.0", "gitlab.com/libeigen/eigen"):
+        assert words in wheel.read_text("licenses/eigen/NOTICE")

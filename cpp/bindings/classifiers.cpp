@@ -1,11 +1,11 @@
-// Arguments other than the kernel or the features have a row a problem; problems run in parallel.
+// Every argument but the kernel or the features has one row per problem. Problems run in parallel.
 #include <string>
 
 #include "bindings/topic.hpp"
-#include "kernels/l1_newton.hpp"
-#include "kernels/parallel.hpp"
-#include "kernels/primal_svm.hpp"
-#include "kernels/svm.hpp"
+#include "kernels/classifiers/l1_newton.hpp"
+#include "kernels/classifiers/primal_svm.hpp"
+#include "kernels/classifiers/svm.hpp"
+#include "kernels/core/parallel.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -123,7 +123,7 @@ Array<bool> solve_primal_svms(const Array<float>& features, const Array<float>& 
   return converged;
 }
 
-void bind(py::module_& module) {
+void bind_classifiers(py::module_& module) {
   module.def("solve_primal_svms", solve_primal_svms, "features"_a, "signed_costs"_a,
              "models"_a.noconvert(), "loss"_a, "tolerance"_a, "threads"_a);
   module.def("solve_l1_problems", solve_l1_problems, "features"_a, "targets"_a, "weights"_a,
@@ -135,7 +135,7 @@ void bind(py::module_& module) {
              "coefficients"_a.noconvert(), "loss"_a, "sweeps"_a, "threads"_a);
 }
 
-const Topic topic{"classifiers", bind};
+const Topic classifiers_topic{"classifiers", bind_classifiers};
 
 }  // namespace
 }  // namespace pinfast::bindings

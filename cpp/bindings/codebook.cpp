@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "bindings/pooling.hpp"
-#include "kernels/lasso.hpp"
-#include "kernels/llc.hpp"
-#include "kernels/word_pooling.hpp"
+#include "kernels/codebook/lasso.hpp"
+#include "kernels/codebook/llc.hpp"
+#include "kernels/codebook/word_pooling.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -80,7 +80,7 @@ Array<float> residuals(const Rows& rows, const Codebook& codebook, const Numbers
       [&](auto... arguments) { pool_residuals(rows, codebook, words, arguments..., threads); });
 }
 
-void bind(py::module_& module) {
+void bind_codebook(py::module_& module) {
   py::class_<Codebook>(module, "Codebook", py::module_local())
       .def(py::init([](const Array<float>& words) {
              return Codebook(matrix_of(words), Score::kCloseness);
@@ -102,7 +102,7 @@ void bind(py::module_& module) {
              "cells"_a, "regions"_a, "threads"_a);
 }
 
-const Topic topic{"codebook", bind};
+const Topic codebook_topic{"codebook", bind_codebook};
 
 }  // namespace
 }  // namespace pinfast::bindings

@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "bindings/topic.hpp"
-#include "kernels/density.hpp"
-#include "kernels/ranks.hpp"
+#include "kernels/confidence/density.hpp"
+#include "kernels/confidence/ranks.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -14,27 +13,15 @@ Array<double> ranks(const Array<double>& sorted, const Array<Index>& starts,
                     const Array<double>& levels, const Array<double>& queries, int threads) {
   const auto values = matrix_of(queries);
   const auto bounds = values_of(starts);
-  require(values.cols > 0 && starts.size() == values.cols + 1, "one reference a column is needed");
+  require(values.cols > 0 && starts.size() == values.cols + 1,
+          "one reference per column is needed");
   require(bounds.front() == 0 && std::ranges::is_sorted(bounds) && bounds.back() == sorted.size(),
           "starts must divide the reference values");
-  require(levels.size() == sorted.size() + values.cols, "one level a rank is needed");
+  require(levels.size() == sorted.size() + values.cols, "one level per rank is needed");
   Array<double> result({values.rows, values.cols});
   const auto out = mutable_matrix_of(result);
   without_gil(
       [&] { look_up_ranks(values_of(sorted), bounds, values_of(levels), values, out, threads); });
-  return result;
-}
-
-// One unweighted reference, for queries of any shape.
-Array<double> p_values(const Array<double>& sorted, const Array<double>& queries, int threads) {
-  const Index count = sorted.size(), starts[] = {0, count};
-  Array<double> result(std::vector(queries.shape(), queries.shape() + queries.ndim()));
-  const Matrix<double> out{result.mutable_data(), queries.size(), 1};
-  without_gil([&] {
-    std::vector<double> levels(count + 1);
-    for (Index rank = 0; rank <= count; ++rank) levels[rank] = (count + 1.0 - rank) / (count + 1);
-    look_up_ranks(values_of(sorted), starts, levels, {queries.data(), out.rows, 1}, out, threads);
-  });
   return result;
 }
 
@@ -49,9 +36,9 @@ std::pair<Array<double>, float> density(const Array<float>& queries,
   require(rows.cols == others.cols, "queries and references differ in width");
   require(k > 0 && beta > 0 && threads > 0, "k, beta and threads must be positive");
   require(kind != Reduction::Kind::mean_kernel || weights.size() == count,
-          "one weight a reference is needed");
+          "one weight per reference is needed");
   require(groups.size() == 0 || (groups.size() == count && rows.rows == count),
-          "one group a query and reference is needed");
+          "one group per query and per reference is needed");
   const Reduction reduction{kind, k, beta, values_of(radii), values_of(weights), values_of(groups)};
   Array<double> result(rows.rows);
   const auto out = mutable_values_of(result);
@@ -62,7 +49,7 @@ std::pair<Array<double>, float> density(const Array<float>& queries,
   return {result, farthest};
 }
 
-void bind(py::module_& module) {
+void bind_confidence(py::module_& module) {
   py::enum_<Reduction::Kind>(module, "Reduction", py::module_local())
       .value("kth_nearest", Reduction::Kind::kth_nearest)
       .value("share_within", Reduction::Kind::share_within)
@@ -70,11 +57,10 @@ void bind(py::module_& module) {
       .value("mean_exp", Reduction::Kind::mean_exp);
   module.def("reduce", density, "queries"_a, "references"_a, "groups"_a, "threads"_a, "kind"_a,
              "k"_a = 1, "beta"_a = 1, "radii"_a = py::tuple(), "weights"_a = py::tuple());
-  module.def("p_values", p_values, "sorted"_a, "queries"_a, "threads"_a);
   module.def("look_up_ranks", ranks, "sorted"_a, "starts"_a, "levels"_a, "queries"_a, "threads"_a);
 }
 
-const Topic topic{"confidence", bind};
+const Topic confidence_topic{"confidence", bind_confidence};
 
 }  // namespace
 }  // namespace pinfast::bindings

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "bindings/topic.hpp"
-#include "kernels/parallel.hpp"
+#include "kernels/core/parallel.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -32,11 +32,6 @@ std::vector<std::string> supported_isas() {
   return names;
 }
 
-void raise_pending_signal() {
-  py::gil_scoped_acquire acquire;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-}
-
 }  // namespace
 
 Topic::Topic(const char* name, void (*bind)(py::module_&)) { topics().emplace_back(name, bind); }
@@ -45,7 +40,7 @@ Topic::Topic(const char* name, void (*bind)(py::module_&)) { topics().emplace_ba
 
 PYBIND11_MODULE(core, module) {
   using namespace pinfast;
-  set_up_threads(bindings::raise_pending_signal);
+  set_interrupt_check(bindings::raise_pending_signal);
   module.def("supported_isas", bindings::supported_isas);
   module.def("openmp_threads", openmp_threads);
   for (const auto& [name, bind] : bindings::topics()) {

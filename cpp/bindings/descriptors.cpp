@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "bindings/topic.hpp"
-#include "kernels/dense.hpp"
+#include "kernels/descriptors/dense.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -86,7 +86,7 @@ Array<float> boxes(const DenseRows& rows, Shape original) {
   return values;
 }
 
-void bind(py::module_& module) {
+void bind_descriptors(py::module_& module) {
   py::class_<Rows>(module, "Rows", py::module_local())
       .def("__len__", &Rows::size)
       .def_property_readonly("width", &Rows::width)
@@ -101,7 +101,7 @@ void bind(py::module_& module) {
   module.def("col", col, "pixels"_a, "patch_size"_a, "step"_a, "levels"_a, "threads"_a);
 }
 
-const Topic topic{"descriptors", bind};
+const Topic descriptors_topic{"descriptors", bind_descriptors};
 
 }  // namespace
 }  // namespace pinfast::bindings

@@ -2,10 +2,10 @@
 #include <string>
 
 #include "bindings/pooling.hpp"
-#include "kernels/fisher.hpp"
-#include "kernels/normalize.hpp"
-#include "kernels/pyramid.hpp"
-#include "kernels/seeding.hpp"
+#include "kernels/descriptors/pyramid.hpp"
+#include "kernels/linalg/normalize.hpp"
+#include "kernels/mixture/fisher.hpp"
+#include "kernels/mixture/seeding.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -94,7 +94,7 @@ Array<std::int32_t> cells(const Array<float>& points, const Array<float>& row_cu
   return out;
 }
 
-void bind(py::module_& module) {
+void bind_encoding(py::module_& module) {
   py::class_<Mixture>(module, "Mixture", py::module_local())
       .def(py::init(&make_mixture), "weights"_a, "means"_a, "variances"_a);
   module.def("assign", assign_rows, "rows"_a, "mixture"_a, "cutoff"_a, "threads"_a);
@@ -108,7 +108,7 @@ void bind(py::module_& module) {
   module.def("cells", cells, "centres"_a, "row_cuts"_a, "column_cuts"_a);
 }
 
-const Topic topic{"encoding", bind};
+const Topic encoding_topic{"encoding", bind_encoding};
 
 }  // namespace
 }  // namespace pinfast::bindings

@@ -1,4 +1,4 @@
-#include "kernels/exemplars.hpp"
+#include "kernels/classifiers/exemplars.hpp"
 
 #include <algorithm>
 
@@ -29,12 +29,12 @@ py::list train(const Array<float>& gram, const Array<Index>& classes,
   return models;
 }
 
-void bind(py::module_& module) {
+void bind_exemplars(py::module_& module) {
   module.def("train", train, "gram"_a, "classes"_a, "members"_a, "positive_cost"_a,
              "negative_cost"_a, "threads"_a);
 }
 
-const Topic topic{"exemplars", bind};
+const Topic exemplars_topic{"exemplars", bind_exemplars};
 
 }  // namespace
 }  // namespace pinfast::bindings

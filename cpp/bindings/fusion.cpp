@@ -2,8 +2,8 @@
 #include <limits>
 
 #include "bindings/topic.hpp"
-#include "kernels/fusion_loss.hpp"
-#include "kernels/precision_search.hpp"
+#include "kernels/fusion/fusion_loss.hpp"
+#include "kernels/fusion/precision_search.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -42,13 +42,13 @@ double mixture(const Array<double>& positives, const Array<double>& negatives, i
   return without_gil([&] { return best_mixture(hits, misses, threads); });
 }
 
-void bind(py::module_& module) {
+void bind_fusion(py::module_& module) {
   module.def("loss", loss, "scores"_a, "targets"_a, "costs"_a, "softmax"_a, "rows"_a,
              "parameters"_a, "threads"_a);
   module.def("best_mixture", mixture, "positives"_a, "negatives"_a, "threads"_a);
 }
 
-const Topic topic{"fusion", bind};
+const Topic fusion_topic{"fusion", bind_fusion};
 
 }  // namespace
 }  // namespace pinfast::bindings

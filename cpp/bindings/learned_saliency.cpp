@@ -1,9 +1,9 @@
 #include "bindings/pooling.hpp"
-#include "kernels/neighbours.hpp"
-#include "kernels/patch_fisher.hpp"
-#include "kernels/som.hpp"
-#include "kernels/spread.hpp"
-#include "kernels/tile_statistics.hpp"
+#include "kernels/saliency/neighbours.hpp"
+#include "kernels/saliency/patch_fisher.hpp"
+#include "kernels/saliency/som.hpp"
+#include "kernels/saliency/spread.hpp"
+#include "kernels/saliency/tile_statistics.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -113,7 +113,7 @@ py::tuple tiles(const Array<Pixel>& pixels, Index step, Index rows, Index cols) 
   return py::make_tuple(colours, edges, corners);
 }
 
-void bind(py::module_& module) {
+void bind_learned_saliency(py::module_& module) {
   module.def("patch_products", products, "patches"_a, "models"_a);
   module.def("patch_sums", sums, "patches"_a, "factors"_a);
   module.def("window_similarities", windows, "patches"_a, "starts"_a, "models"_a);
@@ -126,7 +126,7 @@ void bind(py::module_& module) {
   module.attr("SOM_BRANCHING") = kSomBranching;
 }
 
-const Topic topic{"learned_saliency", bind};
+const Topic learned_saliency_topic{"learned_saliency", bind_learned_saliency};
 
 }  // namespace
 }  // namespace pinfast::bindings

@@ -1,5 +1,5 @@
 #include "bindings/topic.hpp"
-#include "kernels/cos_l1.hpp"
+#include "kernels/linalg/cos_l1.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -14,9 +14,9 @@ Array<float> cos_l1(const Array<float>& x, const Array<float>& y, int threads) {
   return result;
 }
 
-void bind(py::module_& module) { module.def("cos_l1", cos_l1, "x"_a, "y"_a, "threads"_a); }
+void bind_pairwise(py::module_& module) { module.def("cos_l1", cos_l1, "x"_a, "y"_a, "threads"_a); }
 
-const Topic topic{"pairwise", bind};
+const Topic pairwise_topic{"pairwise", bind_pairwise};
 
 }  // namespace
 }  // namespace pinfast::bindings

@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "bindings/topic.hpp"
-#include "kernels/moments.hpp"
+#include "kernels/mixture/moments.hpp"
 
 namespace pinfast::bindings {
 

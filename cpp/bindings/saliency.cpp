@@ -1,9 +1,8 @@
 #include <string>
 
 #include "bindings/topic.hpp"
-#include "kernels/gaussian_maps.hpp"
-#include "kernels/itti_koch.hpp"
-#include "kernels/patch_weights.hpp"
+#include "kernels/saliency/itti_koch.hpp"
+#include "kernels/saliency/patch_weights.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -36,32 +35,14 @@ Array<float> itti_koch_of(const Array<Pixel>& pixels) {
   return map;
 }
 
-Array<float> profiles_of(const Array<float>& centres, double sigma, int size) {
-  Array<float> result({Index{centres.size()}, Index{size}});
-  const auto out = mutable_matrix_of(result);
-  without_gil([&] { gaussian_profiles(centres.data(), sigma, out); });
-  return result;
-}
-
-Array<float> map_of_boxes(const Array<float>& boxes, double scale, int height, int width) {
-  const auto corners = matrix_of(boxes);
-  require(corners.cols == 4, "expected N x 4 boxes");
-  Array<float> map({height, width});
-  const auto out = mutable_matrix_of(map);
-  without_gil([&] { draw_boxes(corners, scale, out); });
-  return map;
-}
-
-void bind(py::module_& module) {
-  module.def("gaussian_profiles", profiles_of, "centres"_a, "sigma"_a, "size"_a);
-  module.def("draw_boxes", map_of_boxes, "boxes"_a, "scale"_a, "height"_a, "width"_a);
+void bind_saliency(py::module_& module) {
   module.def("patch_weights", weights_of, "map"_a, "boxes"_a, "height"_a, "width"_a, "reduce"_a);
   module.def("itti_koch", itti_koch_of<float>, "pixels"_a);
   module.def("itti_koch", itti_koch_of<std::uint8_t>, "pixels"_a);
   module.attr("ITTI_KOCH_CELL") = kIttiKochCell;
 }
 
-const Topic topic{"saliency", bind};
+const Topic saliency_topic{"saliency", bind_saliency};
 
 }  // namespace
 }  // namespace pinfast::bindings

@@ -7,7 +7,8 @@
 
 #include <span>
 
-#include "kernels/types.hpp"
+#include "bindings/gil.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast::bindings {
 
@@ -15,6 +16,7 @@ namespace py = pybind11;
 using namespace pybind11::literals;
 
 // A static Topic makes `bind` fill the submodule `name`, which _core/<name>.pyi describes.
+// All bindings are compiled as one unit, so their names must differ from file to file.
 struct Topic {
   Topic(const char* name, void (*bind)(py::module_&));
 };
@@ -43,13 +45,6 @@ template <typename T>
 Matrix<T> mutable_matrix_of(Array<T>& array) {
   require(array.ndim() == 2, "expected a matrix");
   return {array.mutable_data(), array.shape(0), array.shape(1)};
-}
-
-// Runs a kernel while other Python threads go on. The kernel must not touch Python objects.
-template <typename Kernel>
-auto without_gil(Kernel&& kernel) {
-  py::gil_scoped_release release;
-  return kernel();
 }
 
 }  // namespace pinfast::bindings

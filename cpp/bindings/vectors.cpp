@@ -1,8 +1,8 @@
 // float16 arrays arrive as uint16 views, since pybind11 has no type for them.
 #include "bindings/topic.hpp"
-#include "kernels/coarse.hpp"
-#include "kernels/gram.hpp"
-#include "kernels/half.hpp"
+#include "kernels/linalg/coarse.hpp"
+#include "kernels/linalg/gram.hpp"
+#include "kernels/linalg/half.hpp"
 
 namespace pinfast::bindings {
 namespace {
@@ -15,8 +15,8 @@ Array<To> converted(const Array<From>& values) {
   return result;
 }
 
-Array<float> products(const Array<Half>& stored, const Array<float>& rows, int threads,
-                      bool coarse) {
+Array<float> stored_products(const Array<Half>& stored, const Array<float>& rows, int threads,
+                             bool coarse) {
   const auto left = matrix_of(stored);
   const auto right = matrix_of(rows);
   require(left.cols == right.cols, "the matrices differ in width");
@@ -40,20 +40,21 @@ void combine(const Array<float>& factors, const Array<Half>& stored, Array<float
 void accumulate_gram(const Array<Half>& stored, Array<float> gram, int threads) {
   const auto rows = matrix_of(stored);
   const auto out = mutable_matrix_of(gram);
-  require(out.rows == rows.rows && out.cols == rows.rows, "gram must have a row and column a row");
+  require(out.rows == rows.rows && out.cols == rows.rows,
+          "gram needs one row and one column per stored row");
   without_gil([&] { add_gram(rows, out, threads); });
 }
 
-void bind(py::module_& module) {
+void bind_vectors(py::module_& module) {
   module.def("to_float16", converted<float, Half>, "values"_a);
   module.def("to_float32", converted<Half, float>, "values"_a);
-  module.def("dot_rows", products, "stored"_a, "rows"_a, "threads"_a, "coarse"_a = false);
+  module.def("dot_rows", stored_products, "stored"_a, "rows"_a, "threads"_a, "coarse"_a = false);
   module.def("add_combinations", combine, "factors"_a, "stored"_a, "sums"_a.noconvert(),
              "threads"_a, "coarse"_a = false);
   module.def("add_gram", accumulate_gram, "stored"_a, "gram"_a.noconvert(), "threads"_a);
 }
 
-const Topic topic{"vectors", bind};
+const Topic vectors_topic{"vectors", bind_vectors};
 
 }  // namespace
 }  // namespace pinfast::bindings

@@ -1,11 +1,11 @@
-#include "kernels/exemplars.hpp"
+#include "kernels/classifiers/exemplars.hpp"
 
 #include <algorithm>
 #include <optional>
 #include <vector>
 
-#include "kernels/parallel.hpp"
-#include "kernels/svm.hpp"
+#include "kernels/classifiers/svm.hpp"
+#include "kernels/core/parallel.hpp"
 
 namespace pinfast {
 namespace {

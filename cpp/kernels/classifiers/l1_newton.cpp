@@ -1,4 +1,4 @@
-#include "kernels/l1_newton.hpp"
+#include "kernels/classifiers/l1_newton.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,8 +6,8 @@
 #include <random>
 #include <vector>
 
-#include "kernels/gram.hpp"
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
+#include "kernels/linalg/gram.hpp"
 
 namespace pinfast {
 namespace {

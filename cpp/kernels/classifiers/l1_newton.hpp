@@ -1,14 +1,14 @@
 // Linear models under an L1 penalty, with a free bias.
 #pragma once
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 
 // Minimise sum_i weight_i loss(target_i, w . h_i + bias) + penalty |w|_1, where the loss is
 // (target - score)^2 / 2, or logistic with targets of +-1.
 struct L1Problem {
-  Matrix<const float> features;  // one feature a row, so h_i is column i
+  Matrix<const float> features;  // one feature per row, so h_i is column i
   const float* targets;
   const float* weights;
   const bool* allowed;  // per feature; the others stay at zero

@@ -4,14 +4,14 @@
 // The squared hinge has such a slope to begin with, max(0, 2 C u), and needs one round.
 //
 // Only examples whose slope lies between its bounds add to the Hessian, and those soon are few.
-#include "kernels/primal_svm.hpp"
+#include "kernels/classifiers/primal_svm.hpp"
 
 #include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "kernels/parallel.hpp"
+#include "kernels/core/parallel.hpp"
 
 namespace pinfast {
 namespace {
@@ -78,11 +78,11 @@ class Newton {
     return downhill;
   }
 
-  // The lower triangle.
+  // Only the lower triangle is filled.
   MatrixXd hessian() const {
     MatrixXd result = MatrixXd::Identity(width_ + 1, width_ + 1);
     MatrixXd block(width_ + 1, kExamplesAtOnce);
-    result(width_, width_) = 1e-6 * costs_.mean();  // in case that no example curves the bias
+    result(width_, width_) = 1e-6 * costs_.mean();  // in case no example curves the bias
     for (Index i = 0, count = 0; i < costs_.size(); ++i) {
       if (0 < slopes_[i] && slopes_[i] < caps_[i]) {
         block.col(count) << features_.col(i).cast<double>(), 1;

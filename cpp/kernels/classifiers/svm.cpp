@@ -1,11 +1,11 @@
-#include "kernels/svm.hpp"
+#include "kernels/classifiers/svm.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "kernels/parallel.hpp"
-#include "kernels/tiles.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/core/tiles.hpp"
 
 namespace pinfast {
 namespace {

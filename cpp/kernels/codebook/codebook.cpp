@@ -2,7 +2,7 @@
 #include <limits>
 #include <numeric>
 
-#include "kernels/word_batch.hpp"
+#include "kernels/codebook/word_batch.hpp"
 
 namespace pinfast {
 namespace {
@@ -12,7 +12,7 @@ using namespace simd;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr Index kTileWords = kTileVectors * kLanes;
 constexpr Index kMaskWords = 64;  // the bits of a mask, and a multiple of kTileWords
-// The words are dealt into this many groups, whose best scores bound the k-th best of all.
+// The words are split into this many groups, whose best scores bound the k-th best of all.
 constexpr int kGroups = std::max(16, kLanes), kGroupVectors = kGroups / kLanes;
 
 template <typename T>

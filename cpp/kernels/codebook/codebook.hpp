@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 

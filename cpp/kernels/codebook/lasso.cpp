@@ -2,12 +2,12 @@
 // with the residual enters with that correlation's sign. For fixed signs the problem is a small
 // linear system; the code moves towards its solution, and an atom whose coefficient reaches zero on
 // the way leaves. The integer scores only nominate atoms: the system is built from exact products.
-#include "kernels/lasso.hpp"
+#include "kernels/codebook/lasso.hpp"
 
 #include <cmath>
 
-#include "kernels/small_system.hpp"
-#include "kernels/word_batch.hpp"
+#include "kernels/codebook/word_batch.hpp"
+#include "kernels/linalg/small_system.hpp"
 
 namespace pinfast {
 namespace {
@@ -90,7 +90,7 @@ class LassoSolver {
     system_.append(entry, active_.back().right, kRounding * products[k]);
   }
 
-  // Moves to the solution for the present signs, and says so; or stops short and drops an atom.
+  // Returns true on reaching the solution for the present signs, or drops an atom on the way.
   // The score of an atom in use is set so that its correlation reads zero and hides no other's.
   bool advance(float* scores) {
     const Index count = std::ssize(active_);

@@ -1,8 +1,8 @@
 // Sparse codes: u = argmin |x - B u|^2 / 2 + penalty |u|_1 + ridge |u|^2, for the atoms B.
 #pragma once
 
-#include "kernels/codebook.hpp"
-#include "kernels/codes.hpp"
+#include "kernels/codebook/codebook.hpp"
+#include "kernels/mixture/codes.hpp"
 
 namespace pinfast {
 

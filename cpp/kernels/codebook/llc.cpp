@@ -1,9 +1,9 @@
-#include "kernels/llc.hpp"
+#include "kernels/codebook/llc.hpp"
 
 #include <numeric>
 
-#include "kernels/small_system.hpp"
-#include "kernels/word_batch.hpp"
+#include "kernels/codebook/word_batch.hpp"
+#include "kernels/linalg/small_system.hpp"
 
 namespace pinfast {
 namespace {

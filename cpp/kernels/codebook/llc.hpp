@@ -3,8 +3,8 @@
 // is then divided by its sum. With one neighbour it is hard assignment.
 #pragma once
 
-#include "kernels/codebook.hpp"
-#include "kernels/rows.hpp"
+#include "kernels/codebook/codebook.hpp"
+#include "kernels/descriptors/rows.hpp"
 
 namespace pinfast {
 

@@ -1,13 +1,13 @@
-// A batch of descriptors on its way past a codebook: the scratch memory of one thread.
+// One thread's scratch memory for scoring a batch of descriptors against a codebook.
 #pragma once
 
 #include <algorithm>
 #include <optional>
 
-#include "kernels/codebook.hpp"
-#include "kernels/parallel.hpp"
-#include "kernels/rows.hpp"
-#include "kernels/tiles.hpp"
+#include "kernels/codebook/codebook.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/core/tiles.hpp"
+#include "kernels/descriptors/rows.hpp"
 
 namespace pinfast {
 
@@ -60,7 +60,7 @@ void for_each_batch(const Rows& rows, const Codebook& codebook, int threads, Tas
   });
 }
 
-// Of two rows padded with zeros to `stride`.
+// Both rows are padded with zeros to `stride`.
 PINFAST_INLINE float padded_dot(const float* a, const float* b, Index stride) {
   simd::Floats total{};
   for (Index d = 0; d < stride; d += simd::kLanes) total += simd::load(a + d) * simd::load(b + d);

@@ -1,8 +1,8 @@
-#include "kernels/word_pooling.hpp"
+#include "kernels/codebook/word_pooling.hpp"
 
 #include <limits>
 
-#include "kernels/word_batch.hpp"
+#include "kernels/codebook/word_batch.hpp"
 
 namespace pinfast {
 namespace {

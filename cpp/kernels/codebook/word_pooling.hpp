@@ -3,8 +3,8 @@
 // region without weight gives zeros.
 #pragma once
 
-#include "kernels/codebook.hpp"
-#include "kernels/moments.hpp"
+#include "kernels/codebook/codebook.hpp"
+#include "kernels/mixture/moments.hpp"
 
 namespace pinfast {
 

@@ -1,4 +1,4 @@
-#include "kernels/density.hpp"
+#include "kernels/confidence/density.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -6,9 +6,9 @@
 #include <limits>
 #include <vector>
 
-#include "kernels/cos_l1.hpp"
-#include "kernels/parallel.hpp"
-#include "kernels/simd.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/core/simd.hpp"
+#include "kernels/linalg/cos_l1.hpp"
 
 namespace pinfast {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 

@@ -1,8 +1,8 @@
-#include "kernels/ranks.hpp"
+#include "kernels/confidence/ranks.hpp"
 
 #include <algorithm>
 
-#include "kernels/parallel.hpp"
+#include "kernels/core/parallel.hpp"
 
 namespace pinfast {
 namespace {

@@ -1,9 +1,20 @@
-#include "kernels/parallel.hpp"
+// An OpenMP region ends only when all its threads have arrived, and they spin while they wait, for
+// milliseconds. One image takes dozens of short loops, so on a busy machine a region per loop would
+// cost many times the work itself. Only the environment can turn the spinning off, and that belongs
+// to the host program.
+//
+// So the helper threads stay in one region for good, and sleep there on a condition variable. A
+// caller offers them its loop and starts on it at once. It never waits for a helper to wake up.
+#include "kernels/core/parallel.hpp"
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -15,17 +26,118 @@ namespace {
 
 void (*interrupt_check)() = nullptr;
 
+// The tasks of one call of parallel_for, which threads take one by one.
+class Loop {
+ public:
+  Loop(Index count, const std::function<void(Index, int)>& task) : count_(count), task_(task) {}
+
+  void work(int worker) {
+    try {
+      for (Index i = next_++; i < count_ && !failed_; i = next_++) {
+        if (worker == 0) poll_interrupt();
+        task_(i, worker);
+      }
+    } catch (...) {
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  const Index count_;
+  const std::function<void(Index, int)>& task_;
+  std::atomic<Index> next_ = 0;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+};
+
 #ifdef _OPENMP
-int worker_number() { return omp_get_thread_num(); }
+
+// The threads that help callers with their loops. There are as many as were ever wanted at once.
+class Helpers {
+ public:
+  // Works through the loop as worker 0, with up to `wanted` helpers.
+  void share(Loop& loop, int wanted) {
+    Offer offer{loop, wanted};
+    std::unique_lock lock(mutex_);
+    if (booked_ + wanted > started_) start(booked_ + wanted - started_);
+    offers_.push_back(&offer);
+    booked_ += wanted;
+    lock.unlock();
+    for (int i = 0; i < wanted; ++i) offered_.notify_one();
+
+    loop.work(0);
+
+    lock.lock();
+    std::erase(offers_, &offer);
+    offer.finished.wait(lock, [&] { return offer.working == 0; });
+    booked_ -= wanted;
+  }
+
+ private:
+  struct Offer {
+    Loop& loop;
+    int wanted, joined = 0, working = 0;
+    std::condition_variable finished{};
+  };
+
+  // The region's first thread stays idle. Under OMP_PROC_BIND it has the callers' core.
+  void start(int count) {
+    std::thread([this, count] {
+#pragma omp parallel num_threads(count + 1)
+      while (true) {
+        if (omp_get_thread_num() == 0) {
+          std::this_thread::sleep_for(std::chrono::hours(24));
+        } else {
+          help_once();
+        }
+      }
+    }).detach();
+    started_ += count;
+  }
+
+  void help_once() {
+    std::unique_lock lock(mutex_);
+    offered_.wait(lock, [&] { return !offers_.empty(); });
+    Offer& offer = *offers_.back();
+    const int worker = ++offer.joined;
+    if (worker == offer.wanted) offers_.pop_back();
+    ++offer.working;
+    lock.unlock();
+
+    offer.loop.work(worker);
+
+    lock.lock();
+    if (--offer.working == 0) offer.finished.notify_one();
+  }
+
+  std::mutex mutex_;  // guards the members below, and the counts of every offer
+  std::condition_variable offered_;
+  std::vector<Offer*> offers_;  // those with room for another helper
+  int started_ = 0, booked_ = 0;
+};
+
+// It is never destroyed, because its threads outlive `main`. A forked child inherits none of the
+// threads, and so begins anew.
+Helpers* helpers = new Helpers;
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { helpers = new Helpers; });
+
+void share(Loop& loop, int wanted) { helpers->share(loop, wanted); }
+
 #else
-int worker_number() { return 0; }
+
+void share(Loop& loop, int) { loop.work(0); }
+
 #endif
 
 }  // namespace
 
-// The check takes Python's lock, so it runs only ten times a second.
+// The check takes Python's lock, so it runs only ten times per second.
 void poll_interrupt() {
-  if (worker_number() != 0) return;
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point last = Clock::now();
   const auto now = Clock::now();
@@ -35,40 +147,17 @@ void poll_interrupt() {
 }
 
 void parallel_for(Index count, int threads, const std::function<void(Index, int)>& task) {
+  Loop loop(count, task);
   const int team = static_cast<int>(std::min<Index>(threads, count));
-  if (team <= 1) {
-    for (Index i = 0; i < count; ++i) {
-      poll_interrupt();
-      task(i, 0);
-    }
-    return;
+  if (team > 1) {
+    share(loop, team - 1);
+  } else {
+    loop.work(0);
   }
-  std::atomic<Index> next = 0;
-  std::atomic<bool> failed = false;
-  std::exception_ptr failure;
-#pragma omp parallel num_threads(team)
-  {
-    const int worker = worker_number();
-    try {
-      for (Index i = next++; i < count && !failed; i = next++) {
-        poll_interrupt();
-        task(i, worker);
-      }
-    } catch (...) {
-      if (!failed.exchange(true)) failure = std::current_exception();
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
+  loop.rethrow_failure();
 }
 
-void set_up_threads(void (*check_interrupt)()) {
-  interrupt_check = check_interrupt;
-#if defined(_OPENMP) && !defined(KMP_VERSION_MAJOR)
-  // GCC's runtime hangs in a child that inherits a pool without its threads, so the pool is ended
-  // before each fork. LLVM's runtime (KMP) has fork handlers of its own.
-  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-#endif
-}
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 int openmp_threads() {
 #ifdef _OPENMP

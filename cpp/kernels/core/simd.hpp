@@ -14,7 +14,7 @@
 #include <arm_neon.h>
 #endif
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 #define PINFAST_INLINE [[gnu::always_inline]] inline
 

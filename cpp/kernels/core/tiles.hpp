@@ -1,7 +1,7 @@
 // Register tiles: how many vectors a kernel works on at once, and the loop over them.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast::simd {
 

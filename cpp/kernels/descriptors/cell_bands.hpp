@@ -1,12 +1,12 @@
-// The separable filter that turns a level's pixels into its cells, one band of cell rows a task.
+// The separable filter that turns a level's pixels into its cells, one band of cell rows per task.
 #pragma once
 
 #include <algorithm>
 
-#include "kernels/dense.hpp"
-#include "kernels/filter.hpp"
-#include "kernels/parallel.hpp"
-#include "kernels/tiles.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/core/tiles.hpp"
+#include "kernels/descriptors/dense.hpp"
+#include "kernels/descriptors/filter.hpp"
 
 namespace pinfast {
 

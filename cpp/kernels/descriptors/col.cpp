@@ -4,7 +4,7 @@
 // E[v^2] - E[v]^2 would cancel in float32. Both passes therefore measure from their first sample,
 // and the variance of a cell is the mean of its columns' variances plus the variance of their
 // means.
-#include "kernels/cell_bands.hpp"
+#include "kernels/descriptors/cell_bands.hpp"
 
 namespace pinfast {
 namespace {

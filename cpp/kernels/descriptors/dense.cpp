@@ -1,4 +1,4 @@
-#include "kernels/dense.hpp"
+#include "kernels/descriptors/dense.hpp"
 
 #include <algorithm>
 #include <limits>

@@ -9,8 +9,8 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/planes.hpp"
-#include "kernels/rows.hpp"
+#include "kernels/descriptors/planes.hpp"
+#include "kernels/descriptors/rows.hpp"
 
 namespace pinfast {
 

@@ -1,4 +1,4 @@
-#include "kernels/filter.hpp"
+#include "kernels/descriptors/filter.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 

@@ -3,7 +3,7 @@
 // over a cell, which is what lets patches share cells. Order: cell row, cell column, direction.
 #include <cmath>
 
-#include "kernels/cell_bands.hpp"
+#include "kernels/descriptors/cell_bands.hpp"
 
 namespace pinfast {
 namespace {

@@ -1,11 +1,11 @@
-#include "kernels/planes.hpp"
+#include "kernels/descriptors/planes.hpp"
 
 #include <algorithm>
 #include <vector>
 
-#include "kernels/filter.hpp"
-#include "kernels/parallel.hpp"
-#include "kernels/tiles.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/core/tiles.hpp"
+#include "kernels/descriptors/filter.hpp"
 
 namespace pinfast {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/pyramid.hpp"
+#include "kernels/descriptors/pyramid.hpp"
 
 #include <algorithm>
 

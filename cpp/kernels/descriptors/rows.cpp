@@ -1,10 +1,10 @@
-#include "kernels/rows.hpp"
+#include "kernels/descriptors/rows.hpp"
 
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/parallel.hpp"
-#include "kernels/tiles.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/core/tiles.hpp"
 
 namespace pinfast {
 namespace {

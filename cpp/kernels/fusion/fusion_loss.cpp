@@ -1,18 +1,18 @@
-#include "kernels/fusion_loss.hpp"
+#include "kernels/fusion/fusion_loss.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
-#include "kernels/parallel.hpp"
-#include "kernels/simd.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 namespace {
 
 using namespace simd;
 
-// Few enough to sum their gradients in float32.
+// A task has few enough rows to sum their gradients in float32.
 constexpr Index kRowsPerTask = 256;
 // Under this many scores, waking a second thread costs more than it saves.
 constexpr Index kScoresPerThread = 1 << 20;

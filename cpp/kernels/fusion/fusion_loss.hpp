@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 
@@ -12,7 +12,7 @@ struct FusionProblem {
   Matrix<const float> scores;   // (sources * n) x C, one source after another
   Matrix<const float> targets;  // n x C probabilities
   Matrix<const float> costs;    // what each term counts: n x 1 under a softmax, otherwise n x C
-  bool softmax;                 // over the classes of a row; otherwise one sigmoid a class
+  bool softmax;                 // over the classes of a row; otherwise one sigmoid per class
 };
 
 // Sums the loss over `rows`. `parameters` and `gradient` are (sources + 1) x C, the offsets last.

@@ -1,4 +1,4 @@
-#include "kernels/precision_search.hpp"
+#include "kernels/fusion/precision_search.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/parallel.hpp"
+#include "kernels/core/parallel.hpp"
 
 namespace pinfast {
 namespace {
@@ -54,7 +54,7 @@ Ranking find_swaps(Matrix<const double> positives, Matrix<const double> negative
                    std::vector<std::vector<Swap>>& buckets) {
   std::vector<Index> above(positives.rows);
   const Index last = std::ssize(buckets) - 1;
-  // One thread, as the buckets are shared; the loop is there to notice an interrupt.
+  // The buckets are shared, so one thread fills them. parallel_for only watches for an interrupt.
   parallel_for(positives.rows, 1, [&](Index i, int) {
     const double u = positives[i][0], v = positives[i][1];
     Index count = 0;

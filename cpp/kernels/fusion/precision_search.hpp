@@ -3,7 +3,7 @@
 // swaps visits every value that AP takes.
 #pragma once
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 

@@ -1,16 +1,16 @@
-#include "kernels/coarse.hpp"
+#include "kernels/linalg/coarse.hpp"
 
 #include <vector>
 
-#include "kernels/panels.hpp"
-#include "kernels/parallel.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/linalg/panels.hpp"
 
 namespace pinfast {
 namespace {
 
 using namespace panels;
 
-constexpr Index kColumns = 384;  // at a time, so that the panels stay in L2
+constexpr Index kColumns = 384;  // columns taken at a time, so that the panels stay in L2
 constexpr Index kTaskColumns = 16 * kColumns;
 
 template <typename T>

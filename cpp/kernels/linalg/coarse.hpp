@@ -1,7 +1,7 @@
 // The two products of half.hpp for a block of a few hundred stored rows, rounded as in panels.hpp.
 #pragma once
 
-#include "kernels/half.hpp"
+#include "kernels/linalg/half.hpp"
 
 namespace pinfast {
 

@@ -1,13 +1,13 @@
 // Rows are rounded to integers (fixed_point.hpp), and |a - b| = a + b - 2 min(a, b) leaves two
 // operations for each pair of values. Two large sets are tiled like a matrix product; against a
 // few rows, memory is the limit, and the other set is read just once.
-#include "kernels/cos_l1.hpp"
+#include "kernels/linalg/cos_l1.hpp"
 
 #include <algorithm>
 #include <vector>
 
-#include "kernels/fixed_point.hpp"
-#include "kernels/parallel.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/linalg/fixed_point.hpp"
 
 namespace pinfast {
 namespace {
@@ -189,7 +189,7 @@ Index tile_side(Matrix<const float> x, Matrix<const float> y, bool symmetric, in
     const Index tiles = symmetric ? across * (across + 1) / 2 : ceil_div(x.rows, side) * across;
     if (tiles >= 6 * (threads - 1) && side * side * x.cols <= kMostPairsPerTask) break;
   }
-  // As many tiles again, but of nearly equal size.
+  // Keep the number of tiles, but make their sizes nearly equal.
   const Index longer = std::max(x.rows, y.rows);
   return round_up(ceil_div(longer, ceil_div(longer, side)), kSmallestTile);
 }

@@ -1,7 +1,7 @@
 // The cosL1 distance d(x, y) = | x / |x|_1 - y / |y|_1 |_1, in [0, 2] (the PinView report, eq. 12).
 #pragma once
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast::fixed_point {
 

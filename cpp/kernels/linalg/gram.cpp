@@ -1,9 +1,9 @@
-#include "kernels/gram.hpp"
+#include "kernels/linalg/gram.hpp"
 
 #include <algorithm>
 
-#include "kernels/panels.hpp"
-#include "kernels/parallel.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/linalg/panels.hpp"
 
 namespace pinfast {
 namespace {

@@ -1,8 +1,8 @@
 // Dot products of every pair of rows, in 16-bit integers.
 #pragma once
 
-#include "kernels/half.hpp"
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
+#include "kernels/linalg/half.hpp"
 
 namespace pinfast {
 

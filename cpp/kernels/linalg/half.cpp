@@ -1,10 +1,10 @@
-#include "kernels/half.hpp"
+#include "kernels/linalg/half.hpp"
 
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/parallel.hpp"
-#include "kernels/simd.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 namespace {

@@ -1,9 +1,9 @@
-#include "kernels/normalize.hpp"
+#include "kernels/linalg/normalize.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/tiles.hpp"
+#include "kernels/core/tiles.hpp"
 
 namespace pinfast::panels {
 

@@ -2,7 +2,7 @@
 // peak - |(x - mean) / deviation|^2 / 2, which does not cancel. The softmax then runs over them.
 #include <cmath>
 
-#include "kernels/block.hpp"
+#include "kernels/mixture/block.hpp"
 
 namespace pinfast {
 namespace {
@@ -18,7 +18,7 @@ PINFAST_INLINE Floats gather(const float* values, const std::int32_t* indices) {
 // Replaces the shares with logits.
 void rescore(const Mixture& mixture, Block& block) {
   const Index stride = block.stride;
-  const float* const values = block.values.data();
+  const float* const values = block.values;
   for (Index k = 0; k < mixture.components(); ++k) {
     const float *mean = mixture.mean(k), *inverse_deviation = mixture.inverse_deviation(k);
     const float peak = mixture.peak(k);
@@ -58,8 +58,8 @@ void take_best(Block& block) {
 
 void take_softmax(float cutoff, Block& block) {
   const Index entries = block.entries();
-  const std::int32_t* __restrict members = block.members.data();
-  float* __restrict shares = block.shares.data();
+  const std::int32_t* __restrict members = block.members;
+  float* __restrict shares = block.shares;
   float* __restrict total = block.total.data();
   const float* best = block.best_logit.data();
   // The last vector may overhang.

@@ -6,15 +6,31 @@
 #include <span>
 #include <vector>
 
-#include "kernels/mixture.hpp"
-#include "kernels/rows.hpp"
-#include "kernels/tiles.hpp"
+#include "kernels/core/tiles.hpp"
+#include "kernels/descriptors/rows.hpp"
+#include "kernels/mixture/mixture.hpp"
 
 namespace pinfast {
 
 // Descriptors screened at once, and entries of one component rescored at once.
 inline constexpr Index kScreenRows = simd::kTileVectors * simd::kLanes;
 inline constexpr int kEntryGroup = std::min(simd::kLanes, 8);
+
+// The large arrays of several blocks. They are two allocations in all, which the allocator keeps
+// for the next image. Many smaller ones would go back to the system and be faulted in again each
+// time.
+struct BlockMemory {
+  BlockMemory(const Mixture& mixture, Index most_rows, Index blocks)
+      : room(round_up(most_rows, kScreenRows) + kEntryGroup),
+        entries(round_up(room * mixture.components() + simd::kLanes, 16)),
+        floats_per_block(entries + round_up(room * mixture.stride(), 16)),
+        floats(blocks * floats_per_block),
+        integers(blocks * entries) {}
+
+  Index room, entries, floats_per_block;  // a block has room for this many rows and entries
+  Buffer<float> floats;
+  Buffer<std::int32_t> integers;
+};
 
 // Entries are grouped by component, so that a component's parameters and sums stay in registers
 // while its descriptors go by. Entry e in [starts[k], starts[k + 1]) gives the share shares[e] of
@@ -27,13 +43,14 @@ struct Block {
     return std::clamp<Index>((Index{1} << 16) / round_up(mixture.width(), 16) / 64 * 64, 128, 1024);
   }
 
-  Block(const Mixture& mixture, Index most_rows)
-      : room(round_up(most_rows, kScreenRows) + kEntryGroup),
+  // The block that lies at `place` in the memory.
+  Block(const Mixture& mixture, const BlockMemory& memory, Index place)
+      : room(memory.room),
         stride(mixture.stride()),
-        values(room * stride),
         starts(mixture.components() + 1),
-        members(room * mixture.components() + simd::kLanes),
-        shares(room * mixture.components() + simd::kLanes),
+        members(&memory.integers[place * memory.entries]),
+        shares(&memory.floats[place * memory.floats_per_block]),
+        values(shares + memory.entries),
         best_logit(room),
         total(room) {
     if (stride == mixture.width()) return;
@@ -45,7 +62,7 @@ struct Block {
 
   void read(const Rows& rows, std::span<const Index> indices) {
     count = std::ssize(indices);
-    rows.read(indices, {values.data(), count, rows.width(), stride});
+    rows.read(indices, {values, count, rows.width(), stride});
     std::fill(row(count), row(round_up(count, kScreenRows) + kEntryGroup), 0.0f);
   }
 
@@ -56,10 +73,10 @@ struct Block {
   }
 
   Index room, stride, count = 0;
-  Buffer<float> values;
   std::vector<Index> starts;
-  Buffer<std::int32_t> members;
-  Buffer<float> shares;
+  std::int32_t* members;
+  float* shares;
+  float* values;
   // By descriptor, after assigning: log p(x) = best_logit + log(total).
   Buffer<float> best_logit, total;
 };

@@ -1,11 +1,11 @@
-#include "kernels/codes.hpp"
+#include "kernels/mixture/codes.hpp"
 
 #include <cmath>
 #include <numeric>
 #include <optional>
 
-#include "kernels/block.hpp"
-#include "kernels/parallel.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/mixture/block.hpp"
 
 namespace pinfast {
 namespace {
@@ -64,9 +64,11 @@ Codes concatenate(const std::vector<Codes>& parts) {
 Codes assign(const Rows& rows, const Mixture& mixture, float cutoff, int threads) {
   const Index capacity = std::min(Block::capacity(mixture), std::max<Index>(rows.size(), 1));
   std::vector<Codes> parts(ceil_div(rows.size(), capacity));
+  const BlockMemory memory(mixture, capacity, std::min<Index>(threads, std::ssize(parts)));
   std::vector<std::optional<Block>> blocks(threads);
   parallel_for(std::ssize(parts), threads, [&](Index part, int worker) {
-    Block& block = blocks[worker] ? *blocks[worker] : blocks[worker].emplace(mixture, capacity);
+    Block& block =
+        blocks[worker] ? *blocks[worker] : blocks[worker].emplace(mixture, memory, worker);
     std::vector<Index> indices(std::min(capacity, rows.size() - part * capacity));
     std::iota(indices.begin(), indices.end(), part * capacity);
     block.read(rows, indices);

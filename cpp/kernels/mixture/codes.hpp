@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "kernels/mixture.hpp"
-#include "kernels/rows.hpp"
+#include "kernels/descriptors/rows.hpp"
+#include "kernels/mixture/mixture.hpp"
 
 namespace pinfast {
 

@@ -1,11 +1,11 @@
-#include "kernels/fisher.hpp"
+#include "kernels/mixture/fisher.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "kernels/parallel.hpp"
-#include "kernels/simd.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 namespace {

@@ -5,7 +5,7 @@
 // laid out as [all weight blocks, if asked for | all mean blocks | all deviation blocks].
 #pragma once
 
-#include "kernels/moments.hpp"
+#include "kernels/mixture/moments.hpp"
 
 namespace pinfast {
 

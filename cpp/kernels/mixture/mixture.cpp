@@ -1,10 +1,10 @@
-#include "kernels/mixture.hpp"
+#include "kernels/mixture/mixture.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "kernels/tiles.hpp"
+#include "kernels/core/tiles.hpp"
 
 namespace pinfast {
 namespace {

@@ -1,10 +1,10 @@
-#include "kernels/moments.hpp"
+#include "kernels/mixture/moments.hpp"
 
 #include <cmath>
 #include <numeric>
 
-#include "kernels/block.hpp"
-#include "kernels/parallel.hpp"
+#include "kernels/core/parallel.hpp"
+#include "kernels/mixture/block.hpp"
 
 namespace pinfast {
 namespace {
@@ -23,8 +23,8 @@ struct Run {
 
 // A run after assigning, with its weights as [map][descriptor].
 struct Slot {
-  Slot(const Mixture& mixture, Index rows, Index maps)
-      : block(mixture, rows), weights(maps * block.room), totals(maps) {}
+  Slot(const Mixture& mixture, const BlockMemory& memory, Index place, Index maps)
+      : block(mixture, memory, place), weights(maps * block.room), totals(maps) {}
 
   Block block;
   Buffer<float> weights;
@@ -100,7 +100,7 @@ void accumulate(const Mixture& mixture, const Block& block, const float* weights
     Floats mean[vectors], first[Maps][vectors] = {}, second[Maps][vectors] = {};
     unroll<vectors>([&](auto v) { mean[v] = load(mixture.mean(k) + d + v * kLanes); });
     float count[Maps] = {}, share[Maps];
-    const float* const columns = block.values.data() + d;
+    const float* const columns = block.values + d;
     for (Index e = begin; e < end; ++e) {
       const Index member = block.members[e];
       unroll<Maps>(
@@ -145,10 +145,11 @@ double pool_moments(const Rows& rows, const Mixture& mixture, float cutoff,
   Index longest = 0;
   for (const Run& run : runs) longest = std::max(longest, std::ssize(run.indices));
   threads = std::min<Index>(threads, std::ssize(runs));
-  std::vector<Slot> slots;
   // A lone thread keeps its one block in cache; several take more, so that they seldom wait.
   const Index wave_size = threads > 1 ? std::min(std::ssize(runs), Index{4} * threads) : threads;
-  for (Index i = 0; i < wave_size; ++i) slots.emplace_back(mixture, longest, pooling.maps);
+  const BlockMemory memory(mixture, longest, wave_size);
+  std::vector<Slot> slots;
+  for (Index i = 0; i < wave_size; ++i) slots.emplace_back(mixture, memory, i, pooling.maps);
 
   double total_log_likelihood = 0;
   for (Index first = 0; first < std::ssize(runs); first += std::ssize(slots)) {

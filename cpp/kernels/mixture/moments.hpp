@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "kernels/codes.hpp"
+#include "kernels/mixture/codes.hpp"
 
 namespace pinfast {
 

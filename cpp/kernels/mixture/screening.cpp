@@ -4,8 +4,8 @@
 // nothing is ever reduced across a vector.
 #include <array>
 
-#include "kernels/block.hpp"
-#include "kernels/filter.hpp"
+#include "kernels/descriptors/filter.hpp"
+#include "kernels/mixture/block.hpp"
 
 namespace pinfast {
 namespace {
@@ -15,7 +15,7 @@ using namespace simd;
 constexpr Index kMaskBytes = kScreenRows / 8;
 constexpr float kFarthest = 1e8f;  // in spreads: the fourth power must not overflow
 
-// Writes the int16 pairs (z, z^2) of kLanes descriptors, one vector a dimension and kScreenRows
+// Writes the int16 pairs (z, z^2) of kLanes descriptors, one vector per dimension and kScreenRows
 // apart, and returns the value of one step of each descriptor's integers.
 Floats quantize_rows(const Mixture& mixture, const float* rows, float* features) {
   const Screen& screen = mixture.screen();
@@ -77,7 +77,7 @@ void screen_block(const Mixture& mixture, float margin, Block& block) {
   const Buffer<float> features(mixture.stride() * kScreenRows);
   const Buffer<float> upper(round_up(components, kTileRows) * kScreenRows);
   const Index mask_stride = round_up(tiles * kMaskBytes, 8);
-  std::vector<std::uint8_t> masks(components * mask_stride);  // a bit a descriptor
+  std::vector<std::uint8_t> masks(components * mask_stride);  // one bit per descriptor
 
   for (Index tile = 0; tile < tiles; ++tile) {
     const Index first = tile * kScreenRows;
@@ -108,7 +108,7 @@ void screen_block(const Mixture& mixture, float margin, Block& block) {
       member =
           append_set_bits(load<std::uint64_t>(&masks[k * mask_stride + byte]), 8 * byte, member);
     }
-    block.starts[k + 1] = end = block.pad_group(member - block.members.data());
+    block.starts[k + 1] = end = block.pad_group(member - block.members);
   }
 }
 

@@ -1,10 +1,10 @@
-#include "kernels/seeding.hpp"
+#include "kernels/mixture/seeding.hpp"
 
 #include <Eigen/Core>
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/parallel.hpp"
+#include "kernels/core/parallel.hpp"
 
 namespace pinfast {
 namespace {

@@ -1,6 +1,6 @@
 // Seven channels (intensity, two colour opponencies, four orientations) each get a pyramid. The
 // differences between its fine and coarse levels compete for attention, and the winners are summed.
-#include "kernels/itti_koch.hpp"
+#include "kernels/saliency/itti_koch.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 namespace {
@@ -210,7 +210,7 @@ std::pair<float, float> range_of(const Plane& plane) {
   return {std::bit_cast<float>(low), std::bit_cast<float>(high)};
 }
 
-// Onto [0, top]. A range as small as float32's rounding in the filters counts as none.
+// Stretches a plane onto [0, top]. A range within the filters' rounding error counts as flat.
 Plane rescaled(Plane plane, float top) {
   const auto [low, high] = range_of(plane);
   const float scale = high - low < 1e-5f ? 0 : top / (high - low);
@@ -218,7 +218,7 @@ Plane rescaled(Plane plane, float top) {
   return plane;
 }
 
-// What is done to maps of one size.
+// The filters and operations for maps of one size.
 class Attention {
  public:
   Attention(Index rows, Index cols)

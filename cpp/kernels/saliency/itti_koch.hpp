@@ -3,11 +3,11 @@
 
 #include <cstdint>
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 
-// The map has one cell for each square of this many pixels a side, counted from the top left.
+// The map has one cell for each square of this many pixels per side, counted from the top left.
 inline constexpr Index kIttiKochCell = 16;
 
 // Each row of `pixels` interleaves 1 or 3 channels; floats lie in [0, 1]. `map` has

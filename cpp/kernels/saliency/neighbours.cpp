@@ -1,9 +1,9 @@
-#include "kernels/neighbours.hpp"
+#include "kernels/saliency/neighbours.hpp"
 
 #include <algorithm>
 #include <vector>
 
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 namespace {

@@ -1,11 +1,11 @@
-#include "kernels/patch_fisher.hpp"
+#include "kernels/saliency/patch_fisher.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <vector>
 
-#include "kernels/tiles.hpp"
+#include "kernels/core/tiles.hpp"
 
 namespace pinfast {
 namespace {

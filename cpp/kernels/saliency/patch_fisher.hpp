@@ -6,7 +6,7 @@
 
 #include <span>
 
-#include "kernels/codes.hpp"
+#include "kernels/mixture/codes.hpp"
 
 namespace pinfast {
 

@@ -1,11 +1,11 @@
 // Dense patches come row by row. So the map is reduced vertically once for each run of boxes with
 // the same top and bottom, and each box then reads that one strip.
-#include "kernels/patch_weights.hpp"
+#include "kernels/saliency/patch_weights.hpp"
 
 #include <algorithm>
 #include <vector>
 
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 namespace {

@@ -1,9 +1,9 @@
-// From a saliency map to one weight a patch.
+// From a saliency map to one weight per patch.
 #pragma once
 
 #include <span>
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 

@@ -1,4 +1,4 @@
-#include "kernels/som.hpp"
+#include "kernels/saliency/som.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 namespace {

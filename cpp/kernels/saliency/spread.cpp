@@ -1,11 +1,11 @@
 // A Gaussian is a product of two profiles, and dense patches come row by row. So each run of boxes
 // with the same top and bottom is summed into one strip, which is then added to every row.
-#include "kernels/spread.hpp"
+#include "kernels/saliency/spread.hpp"
 
 #include <algorithm>
 #include <vector>
 
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 namespace {

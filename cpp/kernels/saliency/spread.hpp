@@ -1,7 +1,7 @@
 // From values on patches to a map (Csurka and Perronnin, 2008).
 #pragma once
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 

@@ -1,11 +1,11 @@
-#include "kernels/tile_statistics.hpp"
+#include "kernels/saliency/tile_statistics.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <vector>
 
-#include "kernels/simd.hpp"
+#include "kernels/core/simd.hpp"
 
 namespace pinfast {
 namespace {

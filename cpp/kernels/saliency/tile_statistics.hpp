@@ -1,7 +1,7 @@
-// The pixel statistics that the self-organising map is fed.
+// The pixel statistics on which the self-organising map is trained.
 #pragma once
 
-#include "kernels/types.hpp"
+#include "kernels/core/types.hpp"
 
 namespace pinfast {
 

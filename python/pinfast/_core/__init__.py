@@ -37,7 +37,6 @@ isa = _chosen_isa()
 _active = _build(isa)
 
 if TYPE_CHECKING:
-    from pinfast._core import arrays as arrays
     from pinfast._core import classifiers as classifiers
     from pinfast._core import codebook as codebook
     from pinfast._core import confidence as confidence

@@ -13,7 +13,6 @@ class Reduction(Enum):
 def look_up_ranks(
     sorted: Array, starts: Array, levels: Array, queries: Array, threads: int
 ) -> Array: ...
-def p_values(sorted: Array, queries: Array, threads: int) -> Array: ...
 def reduce(
     queries: Array,
     references: Array | None,
