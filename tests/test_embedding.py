@@ -6,6 +6,7 @@ import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -14,7 +15,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from pinfast import _core
 from pinfast._utils.threads import map_in_order, thread_count
 from pinfast.classifiers import KernelRidge
+from pinfast.pairwise import cos_l1
 from tests.categorizer.scenes import scenes, small_model
+
+needs_two_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="there is only one core")
 
 PRELUDE = """
 import os, signal, threading, time
@@ -101,12 +105,114 @@ def test_python_threads_share_one_model():
             assert_array_equal(found, expected)
 
 
+OVERLAPPING_FITS = """
+import threading
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+from threadpoolctl import ThreadpoolController, threadpool_limits
+from pinfast.classifiers import KernelRidge
+
+blas = ThreadpoolController().select(user_api="blas")
+X, y = np.random.default_rng(0).normal(size=(60, 30)), np.arange(60) % 3
+
+def threads():
+    return sorted({library.num_threads for library in blas.lib_controllers})
+
+def start_fit(pool):
+    inside, go_on = threading.Event(), threading.Event()
+    def pause(*progress):
+        inside.set()
+        go_on.wait()
+    fit = pool.submit(KernelRidge(n_jobs=1).fit, X, y, progress=pause)
+    inside.wait()
+    return lambda: (go_on.set(), fit.result())
+
+with ThreadPoolExecutor(2) as pool:
+    for order in (1, -1):
+        for finish in [start_fit(pool), start_fit(pool)][::order]:
+            print(threads(), end=" ")
+            finish()
+        print(threads(), end=" ")
+    with threadpool_limits(1):  # the host program can still set the limit
+        print(threads())
+"""
+
+
+@needs_two_cores
 def test_overlapping_fits_give_blas_its_threads_back():
-    images, y = scenes(18, seed=0)
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
-        before = threadpool_info()
-        list(pool.map(lambda _: small_model().fit(images, y), range(8)))
-        assert threadpool_info() == before
+    """In a process of its own, where no other thread has set BLAS's limit."""
+    assert run(OVERLAPPING_FITS, OPENBLAS_NUM_THREADS="2") == "[1] [1] [2] [1] [1] [2] [1]"
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("rows", [100, 10_000], ids=["kernel ends", "kernel polls"])
+def test_the_program_ends_while_a_daemon_thread_is_in_a_kernel(rows, n_jobs):
+    """The kernel asks for the GIL, at its end or to poll for Ctrl-C, during a slow shutdown."""
+    script = f"""
+    import sys, threading, time
+    import numpy as np
+    from pinfast.pairwise import cos_l1
+
+    class SlowToDelete:
+        def __del__(self, sleep=time.sleep):
+            sleep(0.3)
+
+    def serve(rows):
+        while True:
+            cos_l1(rows, rows[1:], n_jobs={n_jobs})
+
+    sys.modules["slow"] = SlowToDelete()
+    threading.Thread(target=serve, args=[np.ones(({rows}, 2048), np.float32)], daemon=True).start()
+    time.sleep(0.2)
+    print("ending")
+    """
+    assert run(script, PINFAST_ISA="baseline") == "ending"
+
+
+def test_a_thread_that_outlives_the_main_one_still_gets_its_answers():
+    script = """
+    import threading
+    from pinfast._utils.threads import map_in_order
+
+    def serve():
+        threading.main_thread().join()
+        print(sum(map_in_order(lambda item, threads: item, range(50), 2)))
+
+    threading.Thread(target=serve).start()
+    """
+    assert run(script) == "1225"
+
+
+@needs_two_cores
+def test_no_thread_spins_after_a_single_frame(tmp_path):
+    """Spinning is what makes frames dear on a busy machine, and it shows while the caller sleeps.
+
+    A spinning thread burns milliseconds after each frame, and a sleeping one nothing.
+    """
+    small_model(n_jobs=2).fit(*scenes(18, seed=0)).save(tmp_path / "model.pinfast")
+    script = f"""
+    import time
+    import numpy as np
+    import pinfast
+
+    model = pinfast.load({str(tmp_path / "model.pinfast")!r}).set_params(n_jobs=2)
+    frame, idle = np.random.default_rng(0).random((200, 200, 3)), []
+    for _ in range(9):
+        model.predict([frame])
+        before = time.process_time()
+        time.sleep(0.03)
+        idle.append(time.process_time() - before)
+    print(np.median(idle))
+    """
+    unset = dict.fromkeys(["OMP_WAIT_POLICY", "OMP_NUM_THREADS", "OPENBLAS_THREAD_TIMEOUT"])
+    assert float(run(script, **unset, OPENBLAS_NUM_THREADS="2")) < 0.0005
+
+
+def test_overlapping_parallel_loops_keep_their_own_results(isa, rng):
+    rows = rng.random((150, 70), np.float32)
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(lambda i: cos_l1(rows, n_jobs=1 + i % 5), range(100)):
+            assert_array_equal(found, cos_l1(rows, n_jobs=1))
 
 
 def test_thread_limits_are_obeyed():

@@ -6,13 +6,13 @@ import numbers
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
 import joblib
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 from pinfast import _core
 
@@ -23,8 +23,8 @@ Result = TypeVar("Result")
 _usable_cores = functools.cache(joblib.cpu_count)
 
 _BLAS_LOCK = threading.Lock()
-_BLAS_LIMITS: list[int] = []
-_BLAS_RESTORER = ExitStack()
+# By library and, where its limit is per thread, by thread: the limit found, then those being held.
+_BLAS_LIMITS: dict[tuple[LibController, int | None], list[int]] = {}
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -41,36 +41,53 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, allowed + 1 + (n_jobs or -1))
 
 
-@functools.cache
-def _blas_libraries() -> ThreadpoolController:
-    """NumPy's and SciPy's. Finding them takes milliseconds."""
-    importlib.import_module("scipy.linalg")
-    return ThreadpoolController().select(user_api="blas")
-
-
 @contextmanager
 def blas_limit(threads: int) -> Iterator[None]:
     """Hold BLAS to at most ``threads``.
 
-    Its limit belongs to the process. So while calls overlap, the lowest holds, and the last to
-    leave restores what the first one found.
+    Its limit usually belongs to the process. So while calls overlap, the lowest limit holds, and
+    the last call to leave restores what the first one found.
     """
-    blas = _blas_libraries()
+    with ExitStack() as limits:
+        for library in _blas_libraries():
+            limits.enter_context(_library_limit(library, threads))
+        yield
+
+
+@functools.cache
+def _blas_libraries() -> list[LibController]:
+    """The BLAS libraries of NumPy and SciPy. Finding them takes milliseconds."""
+    importlib.import_module("scipy.linalg")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+@contextmanager
+def _library_limit(library: LibController, threads: int) -> Iterator[None]:
+    per_thread = library.internal_api == "mkl" or (
+        library.internal_api == "openblas" and library.threading_layer == "openmp"
+    )
+    key = library, threading.get_ident() if per_thread else None
     with _BLAS_LOCK:
-        threads = min([threads, *(library.num_threads for library in blas.lib_controllers)])
-        _BLAS_LIMITS.append(threads)
-        limit = blas.limit(limits=min(_BLAS_LIMITS))
-        if len(_BLAS_LIMITS) == 1:
-            _BLAS_RESTORER.enter_context(limit)
+        threads = min(threads, library.num_threads)
+        held = _BLAS_LIMITS.setdefault(key, [library.num_threads])
+        held.append(threads)
+        _set_threads(library, min(held))
     try:
         yield
     finally:
         with _BLAS_LOCK:
-            _BLAS_LIMITS.remove(threads)
-            if _BLAS_LIMITS:
-                blas.limit(limits=min(_BLAS_LIMITS))
-            else:
-                _BLAS_RESTORER.close()
+            held.remove(threads)
+            _set_threads(library, min(held))
+            if len(held) == 1:
+                del _BLAS_LIMITS[key]
+
+
+def _set_threads(library: LibController, threads: int) -> None:
+    if library.num_threads != threads:
+        # threadpoolctl ignores all threads but the first that set OpenBLAS, until it is cleared.
+        OpenBLASController.clear_controlling_thread(force=True)
+        library.set_num_threads(threads)
+        OpenBLASController.clear_controlling_thread()
 
 
 def map_in_order(
@@ -78,7 +95,7 @@ def map_in_order(
 ) -> Iterator[Result]:
     """Yield ``work(item, threads)`` for each item, holding only a few items at a time.
 
-    Several items get a thread each; a lone item gets them all.
+    Several items get one thread each; a lone item gets all the threads.
     """
     threads = thread_count(n_jobs)
     remaining = iter(items)
@@ -87,13 +104,21 @@ def map_in_order(
         yield from (work(item, threads) for item in chain(head, remaining))
         return
     pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[Result]] = deque()
+    pending: deque[Callable[[], Result]] = deque()
     try:
         for item in chain(head, remaining):
-            pending.append(pool.submit(work, item, 1))
+            pending.append(_started(pool, functools.partial(work, item, 1)))
             if len(pending) > 4 * threads:
-                yield pending.popleft().result()
+                yield pending.popleft()()
         while pending:
-            yield pending.popleft().result()
+            yield pending.popleft()()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _started(pool: ThreadPoolExecutor, job: Callable[[], Result]) -> Callable[[], Result]:
+    """Start ``job``, and return a function that waits for its result."""
+    try:
+        return pool.submit(job).result
+    except RuntimeError:  # Pools take no jobs once the main thread has ended, but others go on.
+        return job
