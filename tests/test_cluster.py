@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -96,3 +97,26 @@ def test_workers_find_a_mask_by_its_relative_path(client, tmp_path, monkeypatch)
     with cluster.using(client):
         [seen] = cluster.map_samples(lambda _, sample, __: sample.regions.mask, [sample], 1)
     assert seen == tmp_path / "mask.png"
+
+
+def test_workers_that_join_during_a_call_are_used():
+    def work(first, batch):
+        start = time.monotonic()
+        time.sleep(0.15)
+        return distributed.get_worker().name, start, time.monotonic()
+
+    workers = distributed.LocalCluster(
+        n_workers=1,
+        threads_per_worker=1,
+        processes=False,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
+    with workers, distributed.Client(workers, set_as_default=False) as own, cluster.using(own):
+        batches = cluster.map_batches(work, [Sample("a.png")] * 32 * 60)
+        next(batches)
+        workers.scale(8)
+        own.wait_for_workers(8)
+        names, starts, ends = np.array([result for _, result in batches]).T
+    assert len(set(names)) == 8
+    assert max(np.sum((starts <= moment) & (moment < ends)) for moment in starts) > 4

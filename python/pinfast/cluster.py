@@ -30,7 +30,9 @@ def using(client: Any) -> Iterator[None]:
 
     Parameters
     ----------
-    client : distributed.Client, or the address of a scheduler, or None to stay local
+    client : distributed.Client, str or None
+        A client, or the address of a scheduler, or None to stay on this machine. Workers that join
+        during a call are put to work too.
     """
     with ExitStack() as cleanup:
         if isinstance(client, str):
@@ -70,7 +72,7 @@ def _run_batches(
     client: Any, work: Callable[[int, list[Sample]], Result], samples: Iterator[Sample]
 ) -> Iterator[tuple[list[Sample], Result]]:
     shared = _share(client, work)
-    window = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
+    window = _window(client)
     pending: deque[tuple[list[Sample], Any]] = deque()
     position = 0
     while (batch := list(islice(samples, _BATCH))) or pending:
@@ -78,9 +80,17 @@ def _run_batches(
             task = partial(_call, position, [_with_absolute_paths(sample) for sample in batch])
             pending.append((batch, client.submit(task, shared, pure=False)))
             position += len(batch)
+        if len(pending) > window and not pending[0][1].done():
+            # Workers come and go. There is time to count them, since the next result is not ready.
+            window = _window(client)
         if len(pending) > window or not batch:
             oldest, future = pending.popleft()
             yield oldest, future.result()
+
+
+def _window(client: Any) -> int:
+    """How many tasks to keep in flight for the workers that the cluster has now."""
+    return _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
 
 
 def _share(client: Any, work: object) -> Any:
