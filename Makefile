@@ -7,14 +7,25 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -n
 KERNEL_TESTS = -m kernel $(sort $(shell grep -rlw isa tests --include='test_*.py'))
 SANITIZED_ISA ?= avx2
 NEWEST_PYTHON ?= python3.13
+# A file's tests stay in one process, since they share fitted models.
+IN_PARALLEL ?= --numprocesses=auto --dist=loadfile
+# Ninja would try to take its jobs from make.
+unexport MAKEFLAGS
 
-.PHONY: demo test test-sanitized test-arm test-installs lint docs bench reproduce
+.PHONY: demo wheel test test-lowest test-sanitized test-arm test-installs lint docs bench reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/pinfast demo
 
+wheel: build/wheel/.built
+
 test: $(VENV)/.installed $(VENV)/.group-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) $(ARGS)
+
+# The same wheel, beside the lowest version of each dependency that pyproject.toml admits.
+test-lowest: build/lowest/.ready build/wheel/.built
+	$(BIN)/uv pip install --quiet --python build/lowest --reinstall --no-deps build/wheel/*.whl
+	build/lowest/bin/pytest $(IN_PARALLEL) --one-isa -p no:cacheprovider $(ARGS)
 
 test-sanitized: $(VENV)/.installed $(VENV)/.group-test $(VENV)/.group-build
 	PATH="$(abspath $(BIN)):$$PATH" .ci/build-sanitized build/sanitized $(SANITIZED_ISA)
@@ -51,8 +62,19 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --upgrade pip
 
-$(VENV)/.installed: $(SOURCES) | $(BIN)/pip
-	$(BIN)/pip install --quiet '.[demo,plot]'
+build/wheel/.built: $(SOURCES) | $(BIN)/pip
+	rm -rf $(@D)
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir $(@D) .
+	touch $@
+
+build/lowest/.ready: pyproject.toml .ci/build-lowest | $(VENV)/.group-build
+	PATH="$(abspath $(BIN)):$$PATH" .ci/build-lowest $(@D)
+	touch $@
+
+# pip would keep an earlier wheel of the same version.
+$(VENV)/.installed: build/wheel/.built | $(BIN)/pip
+	$(BIN)/pip install --quiet --force-reinstall --no-deps build/wheel/*.whl
+	$(BIN)/pip install --quiet 'pinfast[demo,plot]'
 	touch $@
 
 $(VENV)/.group-%: pyproject.toml | $(BIN)/pip
@@ -60,7 +82,7 @@ $(VENV)/.group-%: pyproject.toml | $(BIN)/pip
 	touch $@
 
 # A peer that cannot be installed here is skipped by name. cyvlfeat needs libvlfeat-dev.
-$(VENV)/.peers: pyproject.toml | $(VENV)/.installed
+$(VENV)/.peers: pyproject.toml | $(BIN)/pip
 	-$(BIN)/pip install --quiet --group peers
 	-$(BIN)/pip install --quiet --no-build-isolation cyvlfeat
 	touch $@

@@ -18,11 +18,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--one-isa", action="store_true", help="test only the build that is in use")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if "isa" in item.fixturenames:
             item.add_marker("kernel")
+            if config.getoption("one_isa") and item.callspec.params["isa"] != _core.isa:
+                item.add_marker(pytest.mark.skip(reason="--one-isa"))
 
 
 @pytest.fixture(params=_core.supported_isas())
