@@ -2,6 +2,7 @@ import importlib.metadata
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -31,9 +32,9 @@ def test_an_unknown_instruction_set_is_refused():
 
 
 def test_the_wheel_carries_the_notices_of_what_is_compiled_in():
-    try:
-        wheel = importlib.metadata.distribution("pinfast")
-    except importlib.metadata.PackageNotFoundError:
+    installed_in = str(Path(_core.__file__).parents[2])
+    wheel = next(iter(importlib.metadata.distributions(name="pinfast", path=[installed_in])), None)
+    if wheel is None:
         pytest.skip("pinfast was not installed from a wheel")
     assert "Wenzel Jakob" in wheel.read_text("licenses/pybind11/LICENSE")
     for words in ("Gael Guennebaud", "mozilla.org/MPL/2.0", "gitlab.com/libeigen/eigen"):
