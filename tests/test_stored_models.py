@@ -35,7 +35,7 @@ def recorded(path, kind):
 
 def opened(path):
     if path.stem == "preset-neural":
-        pytest.importorskip("transformers")  # stands for the neural extra
+        pytest.importorskip("onnx")  # stands for the neural extra
     parts = {slot: LogisticRegression() for slot in describe(path).slots}
     for key, value in recorded(path, "slots").items():
         slot, field = key.split("/")

@@ -102,7 +102,7 @@ def _neural() -> dict[str, Any]:
         "llc": ("patches", LLCEncoder(1024, 192, pyramid=None, max_descriptors=50_000, max_iter=5)),
     }
     sources = {
-        name: ImageEncoder(NeuralPatches(tokens=tokens, precision="auto"), encoder)
+        name: ImageEncoder(NeuralPatches(tokens=tokens, precision="int8"), encoder)
         for name, (tokens, encoder) in encoders.items()
     }
     return {"sources": sources, "classifier": KernelRidge()}

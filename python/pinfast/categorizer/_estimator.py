@@ -253,7 +253,8 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         earlier = warm.sources if warm and warm.reading == features.reading else {}
 
         with ExitStack() as held:
-            held.enter_context(remembering_tokens())
+            extractors = [source.extractor for source in features.sources.values()]
+            held.enter_context(remembering_tokens(extractors))
             cache = held.enter_context(
                 open_cache(settings.cache_dir, features, self.random_state, data.samples, n_jobs)
             )

@@ -42,7 +42,7 @@ def learn_features(
     settings = resolve_settings(params, samples)
     features = learn_levels(settings, samples)
     rows = readable_rows(samples, features, settings.n_jobs, lambda *_: None, progress)
-    with remembering_tokens():
+    with remembering_tokens(source.extractor for source in features.sources.values()):
         readable = [with_reading(samples[row], features.reading) for row in rows]
         return learn_vocabularies(features, readable, {}, None, progress)
 

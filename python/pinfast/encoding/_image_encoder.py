@@ -122,6 +122,8 @@ class ImageEncoder(Transformer):
         reads_pixels = getattr(extractor, "max_pixels", None) != 0
         reading = learn_reading(chosen if reads_pixels else [], n_jobs=self.n_jobs)
         chosen = [with_reading(sample, reading) for sample in chosen]
+        if isinstance(extractor, Extractor):
+            extractor.fit(chosen)  # a network pins its weights
         sets = map_in_order(partial(describe, extractor), chosen, self.n_jobs)
         sets = reported(sets, "sampling descriptors", len(chosen), progress)
         self.encoder_: Encoder = encoder.fit(sets, progress=progress)

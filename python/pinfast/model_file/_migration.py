@@ -47,6 +47,13 @@ def _drop_empty_cache(fields: Fields) -> None:
 # Format 1: descriptors
 
 
+@_step(1, "descriptors.NeuralPatches")
+def _read_last_layer(fields: Fields) -> None:
+    """The file only names its network, which is read and pinned when it is first needed."""
+    fields.update(layer=None, unit_length=False, mean=None, std=None, network_=None)
+    fields["precision"] = "float32"  # nearer than int8 to bfloat16, which is gone
+
+
 # Format 1: encoding and saliency
 
 
