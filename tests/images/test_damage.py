@@ -64,6 +64,16 @@ def test_a_jpeg_that_is_cut_anywhere_else_is_refused(encode, options):
             load_picture(whole[:length])
 
 
+def test_a_jpeg_that_is_cut_at_a_restart_marker_is_refused():
+    for n_rows in range(2, 11):  # so that each of the eight markers is once the last
+        image = Image.linear_gradient("L").resize((16, 8 * n_rows))
+        image.save(file := io.BytesIO(), "JPEG", restart_marker_rows=1)
+        last = file.getvalue().rindex(bytes([0xFF, 0xD0 + (n_rows - 2) % 8]))
+        for length in range(last, last + 3):
+            with pytest.raises(ImageError, match="truncated"):
+                load_picture(file.getvalue()[:length])
+
+
 @pytest.mark.parametrize(
     "segment",
     [

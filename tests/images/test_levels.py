@@ -67,7 +67,9 @@ def test_deep_png_and_netpbm_keep_their_levels(rgb):
 
 
 def test_a_declared_depth_is_stored_however_dark_the_images(rgb, tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", np.uint16(rgb[..., 0]), bitspersample=14)
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.uint16(rgb[..., 0]), extratags=[(281, "H", 1, 16383, True)]
+    )
     assert learn_reading([tmp_path / "a.tif"]).white_level == 16383
 
 

@@ -9,6 +9,10 @@ from pinfast.images import ImageError, Reading, Sample, load_picture
 @pytest.fixture
 def write(tmp_path):
     def write(values, **options):
+        if "bitspersample" in options:
+            pytest.importorskip(
+                "imagecodecs", "2026.3.6", "older versions do not write packed bits"
+            )
         tifffile.imwrite(tmp_path / "a.tif", values, **options)
         return tmp_path / "a.tif"
 
@@ -99,6 +103,16 @@ def test_bands_are_chosen(write, rng, planarconfig):
         assert_shows(form, cube[..., 1:4] * [1, 1, 0], bands=[1, 2])
         with pytest.raises(ImageError, match="last band is 5"):
             assert_shows(form, cube, bands=6)
+
+
+def test_a_cube_of_many_bands_is_not_taken_for_pages(write, rng):
+    cube = rng.integers(0, 256, (70, 80, 31), np.uint8)
+    assert_shows(write(cube), cube[..., 30], bands=30)
+
+
+def test_complex_values_are_refused(write):
+    with pytest.raises(ImageError, match="complex"):
+        load_picture(write(np.ones((4, 5), np.complex64)))
 
 
 def test_pages(write, rng, tmp_path):

@@ -57,7 +57,11 @@ def reading_summary(reading: Reading) -> dict[str, Any]:
         "white_level": reading.white_level,
         "bands": reading.bands and [str(band) for band in reading.bands],
     }
-    return {name: value for name, value in shown.items() if value is not None}
+    return {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in shown.items()
+        if value is not None
+    }
 
 
 def descriptor_settings(samples: Sequence[Sample]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from pinfast.images._decoding import image_suffixes
 from pinfast.images._digest import content_digest
 from pinfast.images._learning import LevelsLike, learn_reading, with_reading
 from pinfast.images._levels import LevelWarning
+from pinfast.images._lists import as_samples
 from pinfast.images._loading import ImageError, image_shape, load_picture, to_pillow
 from pinfast.images._raster import MAX_PIXELS
 from pinfast.images._reading import Reading
@@ -25,7 +26,6 @@ from pinfast.images._sample import (
     Sample,
     Shape,
     as_sample,
-    as_samples,
     image_name,
     image_path,
 )

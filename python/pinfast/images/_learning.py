@@ -10,9 +10,10 @@ import numpy as np
 from pinfast._utils.threads import map_in_order
 from pinfast.images._decoding import decode, is_deep
 from pinfast.images._levels import declared_white, levels_for, span_of
+from pinfast.images._lists import as_samples
 from pinfast.images._raster import Request
 from pinfast.images._reading import Reading
-from pinfast.images._sample import ImageLike, Sample, as_sample, as_samples, image_path
+from pinfast.images._sample import ImageLike, Sample, as_sample, image_path
 
 LevelsLike: TypeAlias = float | tuple[float, float]
 

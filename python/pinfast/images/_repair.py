@@ -14,6 +14,9 @@ from PIL import Image
 JPEG_START, PNG_START = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 
 _JPEG_END, _JPEG_SCAN, _JPEG_TABLES = b"\xff\xd9", b"\xff\xda", b"\xff\xdb"
+# Arbitrary bits, each with a restart marker. Whichever of the eight markers libjpeg waits for, it
+# accepts one of these three in its place, and then decodes the bits.
+_FILLERS = (b"\x35\xca", b"\xff\xd0"), (b"\xa7\x5c", b"\xff\xd3"), (b"\x6b\xd1", b"\xff\xd6")
 _PNG_END = b"\0\0\0\0IEND" + zlib.crc32(b"IEND").to_bytes(4)
 # A scan's header, up to its number of components. They follow, with two bytes each, and then its
 # first and last coefficient and its precision.
@@ -86,14 +89,13 @@ def _with_end_marker(header: bytes, scans: bytes) -> bytes:
     """The whole file, if nothing but its end marker is missing.
 
     A decoder that meets the marker early makes up the remaining pixels. So the file is decoded with
-    two different fillers before the marker: the pictures are equal only if no filler was needed.
+    different fillers before the marker: the pictures are equal only if no filler was needed.
     """
     # A long run of zeros is space that was never written, and a last 0xFF is half of the marker.
     scans = scans[: len(scans.rstrip(b"\0")) + 64].removesuffix(b"\xff")
     pictures = set()
-    # A decoder that waits for one of the eight restart markers accepts at least one of these two.
-    for filler, restart in ((b"\0" * 64, b"\xff\xd0"), (b"\xa7\x5c" * 32, b"\xff\xd4")):
-        ending = filler + restart + filler + _JPEG_END
+    for filler, restart in _FILLERS:
+        ending = 32 * filler + restart + 32 * filler + _JPEG_END
         with Image.open(io.BytesIO(header + scans + ending)) as image:
             pictures.add(zlib.crc32(image.tobytes()))
             n_components, is_progressive = len(image.getbands()), "progressive" in image.info

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Literal, TypeAlias
@@ -254,62 +254,3 @@ def as_sample(image: ImageLike, saliency_map: MapLike | None = None) -> Sample:
     if not isinstance(image, Sample):
         return Sample(image, saliency_map)
     return image if saliency_map is None else replace(image, saliency_map=saliency_map)
-
-
-def as_samples(
-    images: Iterable[ImageLike], saliency_maps: Iterable[MapLike | None] | None = None
-) -> Iterator[Sample]:
-    """Each image as a `Sample` with its map, one at a time.
-
-    Parameters
-    ----------
-    images : iterable of images
-        An array of N images is N x H x W, N x H x W x C or N x C x H x W.
-    saliency_maps : iterable, optional
-        One map, or None, per image.
-
-    Returns
-    -------
-    iterator of Sample
-
-    Raises
-    ------
-    ValueError
-        If ``images`` is a single image. A wrong number of maps is an error at once if both lengths
-        are known, and otherwise when the shorter side ends.
-    """
-    _require_several(images, "images")
-    shape: Sequence[int] = getattr(images, "shape", ())
-    if len(shape) == 3 and shape[0] == 3:
-        raise ValueError(
-            f"images is {image_name(images)}, which may be one colour image with its channels "
-            "first or three grey images; pass [image] for one, or list(images) for three"
-        )
-    if saliency_maps is None:
-        return map(as_sample, images)
-    _require_several(saliency_maps, "saliency_maps")
-    n_images, n_maps = (len(x) if isinstance(x, Sized) else None for x in (images, saliency_maps))
-    if None not in (n_images, n_maps) and n_images != n_maps:
-        raise ValueError(f"saliency_maps has {n_maps} maps for {n_images} images")
-    return _paired(images, iter(saliency_maps))
-
-
-def _paired(images: Iterable[ImageLike], maps: Iterator[Any]) -> Iterator[Sample]:
-    end: Any = object()
-    for count, image in enumerate(images):
-        if (saliency_map := next(maps, end)) is end:
-            raise ValueError(f"saliency_maps has only {count} maps, fewer than there are images")
-        yield as_sample(image, saliency_map)
-    if next(maps, end) is not end:
-        raise ValueError("saliency_maps has more maps than there are images")
-
-
-def _require_several(items: Any, name: str) -> None:
-    shape: Sequence[int] = getattr(items, "shape", ())
-    one_array = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
-    one_file = isinstance(items, str | bytes | bytearray) or hasattr(items, "read")
-    if one_array or one_file or isinstance(items, Mapping) or not isinstance(items, Iterable):
-        raise ValueError(
-            f"{name} must be a list with one entry per image, not {image_name(items)}; "
-            "put a single one in brackets"
-        )

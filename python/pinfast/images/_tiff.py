@@ -13,7 +13,7 @@ from pinfast.images._raster import MAX_PIXELS, Raster, Request, check_bands, ras
 # Values of the tags PhotometricInterpretation and ExtraSamples.
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE = range(4)
 _PREMULTIPLIED_ALPHA, _STRAIGHT_ALPHA = 1, 2
-# Lossless compressions of bilevel pages, and the first way of holding JPEG, which libtiff knows.
+# Values of the tag Compression that only Pillow's libtiff decodes in every version.
 _FAX_OR_OLD_JPEG = (2, 3, 4, 6)
 _NARROWEST_PAGE = 16
 
@@ -33,6 +33,8 @@ def tiff_raster(file: IO[bytes], request: Request) -> Raster | None:
     """The first picture of the file, or None if it is one that Pillow should convert."""
     with _opened(file) as tiff:
         page, bands = _main_page(tiff), request.reading.bands
+        if page.dtype is None or page.dtype.kind not in "biuf":
+            raise ValueError("its values are complex, or of an unknown type")
         if _is_for_pillow(page, request):
             return None
         if _has_one_page_per_row(tiff, page):
@@ -71,11 +73,14 @@ def _is_for_pillow(page: Any, request: Request) -> bool:
 
 
 def _has_one_page_per_row(tiff: Any, page: Any) -> bool:
-    """Unless told otherwise, tifffile writes an H x W x C array as H pages of W x C pixels."""
-    if page.imagewidth >= _NARROWEST_PAGE or not page.is_shaped:
+    """Unless told otherwise, tifffile writes an H x W x C array as H pages of W x C pixels.
+
+    A real stack of pages looks the same, but its width is seldom by far its shortest side.
+    """
+    needed = page.imagewidth * (1 if page.imagewidth < _NARROWEST_PAGE else 2)
+    if page.imagelength <= needed or not page.is_shaped:
         return False
-    series = tiff.series[0]
-    return series.axes == "QYX" and series.shape[2] < min(series.shape[:2])
+    return tiff.series[0].axes == "QYX" and tiff.series[0].shape[0] > needed
 
 
 def _channel_pages(tiff: Any) -> Any:
