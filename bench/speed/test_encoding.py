@@ -14,6 +14,7 @@ from bench.speed import workloads
 from pinfast import _core
 from pinfast.descriptors import COL, ORH
 from pinfast.encoding import DiagonalGMM, ImageEncoder, fisher_vector
+from pinfast.images import Reading
 
 
 @pytest.fixture(scope="module")
@@ -169,6 +170,7 @@ def test_whole_gmm_fit(race, data, unseen, capsys):
 def image_encoder(data):
     model = ImageEncoder()
     model.extractor_, model.encoder_ = ORH(), workloads.fisher_encoder(data)
+    model.reading_ = Reading()
     return model
 
 

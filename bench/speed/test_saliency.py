@@ -14,7 +14,7 @@ from pinfast import Categorizer, presets, saliency
 from pinfast._utils.registry import saveable
 from pinfast.descriptors import ORH
 from pinfast.encoding import ImageEncoder
-from pinfast.images import Sample, load_picture
+from pinfast.images import Reading, Sample, load_picture
 
 # About 20,000 patches of five sizes on a 500x375 image.
 BOXES = np.array(
@@ -51,6 +51,7 @@ def test_encoding_under_a_map(race, data, photo, kind):
     plain, weighted = ImageEncoder(), ImageEncoder(saliency=kind)
     for source in plain, weighted:
         source.extractor_, source.encoder_ = ORH(), fisher_encoder(data)
+        source.reading_ = Reading()
     sample = Sample(photo, saliency.CenteredGaussian().map(photo))
     race(
         f"{kind}: file to Fisher vector",
