@@ -3,14 +3,13 @@
 In an indicator, 1 is positive, 0 or -1 is negative, and NaN is left out.
 """
 
-import numbers
 import warnings
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pinfast._utils.arrays import Array, finite_extremes, real_array, real_matrix, row_maxima
+from pinfast._utils.arrays import Array, real_array, real_matrix, whole_number
 from pinfast.labels import distinct_values, read_labels
 
 __all__ = [
@@ -31,14 +30,28 @@ MAX_BINS = 1_000_000
 
 
 class PrecisionRecall(NamedTuple):
-    """Precision and recall after each item, from the highest score down."""
+    """Precision and recall after each item, from the highest score down.
+
+    Attributes
+    ----------
+    precision, recall : ndarrays of shape (n,)
+    """
 
     precision: Array
     recall: Array
 
 
 class Reliability(NamedTuple):
-    """For each occupied bin: its mean probability, the share that came true, and its size."""
+    """How often predictions came true, for each bin that holds any.
+
+    Attributes
+    ----------
+    probability : ndarray of shape (bins,)
+        The mean probability in the bin.
+    frequency : ndarray of shape (bins,)
+        The share that came true.
+    size : int ndarray of shape (bins,)
+    """
 
     probability: Array
     frequency: Array
@@ -46,7 +59,12 @@ class Reliability(NamedTuple):
 
 
 class Rejection(NamedTuple):
-    """The accuracy on what is left after each share of the least confident is rejected."""
+    """The accuracy on what is left after each share of the least confident is rejected.
+
+    Attributes
+    ----------
+    share_rejected, accuracy : ndarrays of shape (n,)
+    """
 
     share_rejected: Array
     accuracy: Array
@@ -74,6 +92,11 @@ def average_precision(
     -------
     float or ndarray of shape (C,)
         NaN for a class without positives.
+
+    Examples
+    --------
+    >>> average_precision([1, 0, 1], [0.9, 0.8, 0.1], kind="all-point")
+    0.833...
     """
     if kind not in get_args(PrecisionKind):
         raise ValueError(f"kind must be one of {get_args(PrecisionKind)}, not {kind!r}")
@@ -90,7 +113,18 @@ def average_precision(
 def mean_average_precision(
     y: ArrayLike, scores: ArrayLike, kind: PrecisionKind = "voc07", classes: ArrayLike | None = None
 ) -> float:
-    """The mean of `average_precision` over classes. Those without positives are left out."""
+    """The mean of `average_precision` over classes. Those without positives are left out.
+
+    Parameters
+    ----------
+    y, scores, kind, classes
+        As for `average_precision`.
+
+    Returns
+    -------
+    float
+        NaN if no class has a positive.
+    """
     precisions = np.atleast_1d(average_precision(y, scores, kind, classes))
     empty = np.isnan(precisions)
     if empty.any():
@@ -102,7 +136,24 @@ def mean_average_precision(
 
 
 def precision_recall_curve(y: ArrayLike, scores: ArrayLike) -> PrecisionRecall:
-    """The curve of one class, from an indicator and scores of shape (n,)."""
+    """The precision and the recall of one class, down its ranking.
+
+    Parameters
+    ----------
+    y : array-like of shape (n,)
+        An indicator.
+    scores : array-like of shape (n,)
+        Higher means more likely positive.
+
+    Returns
+    -------
+    PrecisionRecall
+
+    Raises
+    ------
+    ValueError
+        If ``y`` has no positives.
+    """
     scores = real_array(scores, "scores", np.float64)
     found = np.cumsum(_ranked_hits(_one_class(y, scores), scores))
     if not found.any():
@@ -111,7 +162,22 @@ def precision_recall_curve(y: ArrayLike, scores: ArrayLike) -> PrecisionRecall:
 
 
 def mean_class_accuracy(y: ArrayLike, predicted: ArrayLike) -> float:
-    """The share of right answers within each class of ``y``, averaged over those classes."""
+    """The share of right answers within each class of ``y``, averaged over those classes.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n,)
+        The true and the predicted labels.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> mean_class_accuracy(["cat", "cat", "cat", "dog"], ["cat", "cat", "cat", "cat"])
+    0.5
+    """
     labels = read_labels(y)
     if labels.indices is None:
         raise ValueError("y must hold one label per image; for several, use mean_average_precision")
@@ -131,29 +197,28 @@ def reliability_curve(
     Parameters
     ----------
     y : array-like of shape (n,) or (n, C)
-        With one label a row, the best class of each row is judged. With an indicator, every entry
-        that is not NaN is.
+        With one label per row, the best class of each row is judged. With an indicator, every
+        entry that is not NaN is.
     probabilities : array-like of shape (n, C)
     classes : array-like of shape (C,), optional
         The label of each column, if ``y`` holds labels. By default, the sorted labels.
     n_bins : int
+
+    Returns
+    -------
+    Reliability
     """
-    if not isinstance(n_bins, numbers.Integral) or not 1 <= n_bins <= MAX_BINS:
-        raise ValueError(f"n_bins must be an integer from 1 to {MAX_BINS:,}, not {n_bins!r}")
-    probabilities = real_matrix(
-        probabilities, "probabilities", dtype=np.float64, check_finite=False
-    )
-    low, high = finite_extremes(probabilities, "probabilities")
+    whole_number(n_bins, "n_bins", most=MAX_BINS)
+    probabilities = real_matrix(probabilities, "probabilities", dtype=np.float64)
     labels = read_labels(y, classes)
     _check_columns(labels.indicator, probabilities, "probabilities")
-    if low < 0 or high > 1:
+    if probabilities.min() < 0 or probabilities.max() > 1:
         raise ValueError("probabilities must lie in [0, 1]; fusion.ScoreCalibrator converts scores")
     if labels.multilabel:
         known = ~np.isnan(labels.indicator)
         claimed, true = probabilities[known], labels.indicator[known] > 0
     else:
-        best, claimed = row_maxima(probabilities)
-        true = best == labels.indices
+        claimed, true = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels.indices
     bins = np.minimum((claimed * n_bins).astype(np.intp), n_bins - 1)
     occupied, size = np.unique(bins, return_counts=True)
     return Reliability(
@@ -164,7 +229,17 @@ def reliability_curve(
 def expected_calibration_error(
     y: ArrayLike, probabilities: ArrayLike, classes: ArrayLike | None = None, n_bins: int = 15
 ) -> float:
-    """The gap between probability and frequency in `reliability_curve`, weighted by bin size."""
+    """The gap between probability and frequency in `reliability_curve`, weighted by bin size.
+
+    Parameters
+    ----------
+    y, probabilities, classes, n_bins
+        As for `reliability_curve`.
+
+    Returns
+    -------
+    float
+    """
     curve = reliability_curve(y, probabilities, classes, n_bins)
     return float(np.average(np.abs(curve.probability - curve.frequency), weights=curve.size))
 
@@ -178,6 +253,10 @@ def rejection_curve(correct: ArrayLike, confidence: ArrayLike) -> Rejection:
         Whether each answer was right.
     confidence : array-like of shape (n,)
         Anything that is larger for a surer answer.
+
+    Returns
+    -------
+    Rejection
     """
     correct = real_array(correct, "correct", np.float64)
     confidence = real_array(confidence, "confidence", np.float64)

@@ -187,3 +187,10 @@ def test_scikit_learn_contract(estimator, check):
 def test_partial_fit_goes_on_from_given_parameters(rng):
     gmm = DiagonalGMM.from_parameters([0.5, 0.5], [[0], [100]], [[1], [1]])
     assert_allclose(gmm.partial_fit(rng.normal(size=(500, 1))).means_, [[0], [100]], atol=0.2)
+
+
+@pytest.mark.parametrize("max_iter", [1, 2, 100])
+def test_a_reseeded_component_is_not_taken_for_convergence(rng, max_iter):
+    far = DiagonalGMM.from_parameters([0.5, 0.5], [[0], [1e3]], [[1], [1]])
+    gmm = DiagonalGMM(max_iter=max_iter, tol=1e-3, init=far).fit(rng.normal(size=(200, 1)))
+    assert gmm.converged_ == (max_iter == 100)

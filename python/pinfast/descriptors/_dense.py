@@ -131,6 +131,12 @@ class ORH(DenseExtractor):
     min_pixels, max_pixels : int, optional
         Enlarge or shrink the image to this area first. Boxes stay in the original's pixels.
     n_jobs : int, optional
+
+    Examples
+    --------
+    >>> patches = ORH(patch_size=16, step=8, n_scales=1).extract(np.zeros((32, 48)))
+    >>> patches.descriptors.shape, patches.boxes[1].tolist()
+    ((15, 128), [8.0, 0.0, 24.0, 16.0])
     """
 
     def __init__(
@@ -186,8 +192,17 @@ class ORH(DenseExtractor):
 class COL(DenseExtractor):
     """The mean and the deviation of R, G and B in 4 x 4 cells, 96 values per patch.
 
-    The order is cell row, cell column, channel, then mean and deviation. The parameters are those
-    of `ORH`.
+    The order is cell row, cell column, channel, then mean and deviation.
+
+    Parameters
+    ----------
+    patch_size, step, n_scales, min_pixels, max_pixels, n_jobs
+        As for `ORH`.
+
+    Examples
+    --------
+    >>> COL(patch_size=16, step=8, n_scales=1).extract(np.zeros((32, 48, 3)))
+    <Patches: 15 descriptors of 96 values>
     """
 
     def __init__(

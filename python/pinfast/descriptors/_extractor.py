@@ -36,26 +36,84 @@ class Extractor(Transformer):
 
     @abstractmethod
     def stream(self, image: ImageLike, threads: int = 1) -> Patches:
-        """The image's patches, whose descriptors may be made only when they are read."""
+        """The image's patches, whose descriptors may be made only when they are read.
+
+        Parameters
+        ----------
+        image : path, Pillow image, array or Sample
+        threads : int
+
+        Returns
+        -------
+        Patches
+        """
 
     def check_size(self, sides: Shape) -> None:
-        """Refuse, with a ``ValueError``, an image too large to describe."""
+        """Refuse an image that is too large to describe, before it is decoded.
+
+        Parameters
+        ----------
+        sides : (int, int)
+            Its height and width, in either order.
+
+        Raises
+        ------
+        ValueError
+        """
 
     def extract(self, image: ImageLike) -> Patches:
-        """The image's patches."""
+        """Describe one image.
+
+        Parameters
+        ----------
+        image : path, Pillow image, array or Sample
+
+        Returns
+        -------
+        Patches
+        """
         return self._extract(image, thread_count(self.n_jobs))
 
     def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
-        """Nothing is learned; this lets an extractor begin a ``Pipeline``."""
+        """Check the settings. Nothing is learned; this lets an extractor begin a ``Pipeline``.
+
+        Parameters
+        ----------
+        images, y : ignored
+
+        Returns
+        -------
+        self
+        """
         self.check_parameters()
         return self
 
     def transform(self, images: Iterable[ImageLike]) -> list[Patches]:
-        """The patches of each image. `ImageEncoder` needs far less memory to encode them."""
+        """Describe each image. `ImageEncoder` needs far less memory to encode them.
+
+        Parameters
+        ----------
+        images : iterable of paths, Pillow images, arrays or Samples
+
+        Returns
+        -------
+        list of Patches
+            It is a list whatever `set_output` was given.
+        """
         return list(map_in_order(self._extract, as_samples(images), self.n_jobs))
 
     def fit_transform(self, images: Iterable[ImageLike], y: object = None) -> list[Patches]:
-        """`fit`, and then `transform`."""
+        """`fit`, and then `transform`.
+
+        Parameters
+        ----------
+        images : iterable of paths, Pillow images, arrays or Samples
+        y : ignored
+
+        Returns
+        -------
+        list of Patches
+        """
         return self.fit(images).transform(images)
 
     def _n_columns(self) -> int:
@@ -75,7 +133,19 @@ class Extractor(Transformer):
 
 
 def describe(extractor: Any, sample: Sample, threads: int = 1) -> Patches:
-    """The patches from an `Extractor`, or from a function of the H x W x C pixels."""
+    """The patches from an `Extractor`, or from a function of the H x W x C pixels.
+
+    Parameters
+    ----------
+    extractor : Extractor or callable
+        A function returns `Patches` or an array of shape (T, D).
+    sample : Sample
+    threads : int
+
+    Returns
+    -------
+    Patches
+    """
     if isinstance(extractor, Extractor):
         return extractor.stream(sample, threads)
     if not callable(extractor):
@@ -84,7 +154,17 @@ def describe(extractor: Any, sample: Sample, threads: int = 1) -> Patches:
 
 
 def decoded(image: ImageLike, extractors: Sequence[Any]) -> Sample:
-    """The sample with its image decoded once, at a size that serves all the extractors."""
+    """The sample with its image decoded once, at a size that serves all the extractors.
+
+    Parameters
+    ----------
+    image : path, Pillow image, array or Sample
+    extractors : sequence of Extractors or functions
+
+    Returns
+    -------
+    Sample
+    """
     sample = as_sample(image)
     needs = [
         extractor.max_pixels if isinstance(extractor, Extractor) else None

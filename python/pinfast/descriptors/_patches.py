@@ -25,6 +25,12 @@ class Patches:
         saliency need them.
     shape : (H, W), optional
         The size of that image; by default, the boxes' extent.
+
+    Examples
+    --------
+    >>> patches = Patches([[0.1, 0.2]], boxes=[[0, 0, 20, 10]], shape=(10, 40))
+    >>> patches.centres
+    array([[-0.25,  0.  ]], dtype=float32)
     """
 
     def __init__(
@@ -44,7 +50,19 @@ class Patches:
     def from_rows(
         cls, rows: _core.descriptors.Rows, boxes: Array | None, shape: Shape | None
     ) -> Patches:
-        """Patches whose descriptors a kernel makes on demand."""
+        """Patches whose descriptors a kernel makes on demand.
+
+        Parameters
+        ----------
+        rows : compiled rows
+            The source of the descriptors, such as the ``rows`` of other patches.
+        boxes : float32 ndarray of shape (T, 4), or None
+        shape : (H, W) or None
+
+        Returns
+        -------
+        Patches
+        """
         patches = cls.__new__(cls)
         patches.rows, patches._descriptors = rows, None
         patches._boxes, patches._shape = boxes, shape
@@ -91,11 +109,30 @@ class Patches:
         return _core.encoding.centres(self.boxes, self.shape)
 
     def with_rows(self, rows: _core.descriptors.Rows) -> Patches:
-        """The same places, described by other rows."""
+        """The same places, described by other rows.
+
+        Parameters
+        ----------
+        rows : compiled rows
+            The source of the descriptors, such as the ``rows`` of other patches.
+
+        Returns
+        -------
+        Patches
+        """
         return Patches.from_rows(rows, self._boxes, self._shape)
 
     def held(self, threads: int = 1) -> Patches:
-        """The same patches, with the descriptors made once and held in an array."""
+        """The same patches, with the descriptors made once and held in an array.
+
+        Parameters
+        ----------
+        threads : int
+
+        Returns
+        -------
+        Patches
+        """
         if self._descriptors is not None:
             return self
         return _holding(self.rows.read(None, threads), self._boxes, self._shape)
@@ -114,7 +151,20 @@ SetLike: TypeAlias = Patches | ArrayLike
 
 
 def as_patches(descriptors: SetLike, name: str, width: int | None = None) -> Patches:
-    """A set as `Patches`, checked against ``width``. Errors call it ``name``."""
+    """Check a set of descriptors, and wrap it as `Patches` if it is an array.
+
+    Parameters
+    ----------
+    descriptors : Patches or array-like of shape (T, D)
+    name : str
+        What an error calls the set.
+    width : int, optional
+        The D that it must have.
+
+    Returns
+    -------
+    Patches
+    """
     if isinstance(descriptors, Patches):
         if width is not None and descriptors.width != width:
             raise ValueError(f"{name} has {descriptors.width} columns, but {width} are expected")

@@ -23,6 +23,12 @@ class Precomputed(Extractor):
     ----------
     name : str, optional
         The entry of ``Sample.features`` to read. By default, whatever stands in for the image.
+
+    Examples
+    --------
+    >>> from pinfast import Sample
+    >>> Precomputed("sift").extract(Sample("cat.jpg", features={"sift": np.ones((5, 128))}))
+    <Patches: 5 descriptors of 128 values>
     """
 
     max_pixels = 0

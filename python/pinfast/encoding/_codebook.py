@@ -38,7 +38,18 @@ class CodebookEncoder(Encoder):
 
     @classmethod
     def from_words(cls, words: ArrayLike, **parameters: Any) -> Self:
-        """A fitted encoder with these K x D words, and without PCA or appended positions."""
+        """Make a fitted encoder from your own words. It has no PCA and appends no positions.
+
+        Parameters
+        ----------
+        words : array-like of shape (K, D)
+        **parameters
+            Any other parameters of the class.
+
+        Returns
+        -------
+        encoder
+        """
         words = real_matrix(words, "words").copy()
         encoder = cls(**parameters).set_params(n_components=len(words), pca_dim=None, position=0.0)
         encoder.mean_, encoder.axes_, encoder.position_scale_ = Projection()

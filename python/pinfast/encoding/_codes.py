@@ -46,4 +46,5 @@ class Codes:
 
     @property
     def entries(self) -> Entries:
+        """The arrays of ``matrix``, as the kernels take them."""
         return Entries(self.matrix.indptr, self.matrix.indices, self.matrix.data)

@@ -72,6 +72,25 @@ class Encoder(Transformer):
     def fit(
         self, sets: Iterable[SetLike], y: object = None, progress: Progress | None = None
     ) -> Self:
+        """Learn the PCA and the vocabulary from a uniform sample of the descriptors.
+
+        Parameters
+        ----------
+        sets : iterable of Patches or of arrays of shape (T, D)
+            They are read only once, so they may be lazy.
+        y : ignored
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        TooFewPointsError
+            If there are fewer distinct descriptors than components.
+        """
         self.check_parameters()
         rng = check_random_state(self.random_state)
         descriptors, centres = self._sample(sets, rng)
@@ -90,10 +109,37 @@ class Encoder(Transformer):
         y: object = None,
         weights: Iterable[ArrayLike | None] | None = None,
     ) -> Array:
+        """`fit`, and then `transform`.
+
+        Parameters
+        ----------
+        sets : iterable of Patches or of arrays of shape (T, D)
+            Both steps read them, so lazy ones are held in between.
+        y : ignored
+        weights : iterable of arrays of shape (T,) or (T, C), optional
+            The patch weights of each set. They are not negative, and their scale does not matter.
+
+        Returns
+        -------
+        float32 ndarray of shape (n, length_) or (n, C, length_)
+            The second shape is for weights with C columns. `set_output` chooses a data frame
+            instead.
+        """
         listed = list(_several(sets))
         return self._output(self.fit(listed)._stacked(listed, weights, None), sets)
 
     def partial_fit(self, sets: Iterable[SetLike], y: object = None) -> Self:
+        """Refine the vocabulary on more sets. The first call is a `fit`, and fixes the PCA.
+
+        Parameters
+        ----------
+        sets : iterable of Patches or of arrays of shape (T, D)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         if not hasattr(self, "axes_"):
             return self.fit(sets)
         self.check_parameters()
@@ -109,17 +155,55 @@ class Encoder(Transformer):
         weights: Iterable[ArrayLike | None] | None = None,
         progress: Progress | None = None,
     ) -> Array:
-        """One float32 vector for each set: n x length, or n x C x length for weights of T x C."""
+        """Encode each set as one vector.
+
+        Parameters
+        ----------
+        sets : iterable of Patches or of arrays of shape (T, D)
+        weights : iterable of arrays of shape (T,) or (T, C), optional
+            The patch weights of each set. They are not negative, and their scale does not matter.
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        float32 ndarray of shape (n, length_) or (n, C, length_)
+            The second shape is for weights with C columns. `set_output` chooses a data frame
+            instead.
+        """
         return self._output(self._stacked(sets, weights, progress), sets)
 
     def encode(
         self, descriptors: SetLike, weights: ArrayLike | None = None, threads: int = 1
     ) -> Array:
-        """One set's vector, or its C x length vectors under weights of T x C."""
+        """Encode one set.
+
+        Parameters
+        ----------
+        descriptors : Patches or array-like of shape (T, D)
+        weights : array-like of shape (T,) or (T, C), optional
+            Not negative, and of any scale. All zeros mean equal weights.
+        threads : int
+
+        Returns
+        -------
+        float32 ndarray of shape (length_,) or (C, length_)
+            One vector per column of ``weights``.
+        """
         return self._vectors(self._projected(descriptors), None, weights, threads, self.normalize)
 
     def assign(self, descriptors: SetLike, threads: int = 1) -> Codes:
-        """Project a set and find each patch's words: the first half of `encode`."""
+        """Project a set and find each patch's words: the first half of `encode`.
+
+        Parameters
+        ----------
+        descriptors : Patches or array-like of shape (T, D)
+        threads : int
+
+        Returns
+        -------
+        Codes
+        """
         patches = self._projected(descriptors).held(threads)
         return Codes(patches, self._assign(patches, threads).matrix(self._n_words))
 
@@ -131,6 +215,23 @@ class Encoder(Transformer):
         *,
         normalize: bool = True,
     ) -> Array:
+        """Pool assigned patches under some weights: the second half of `encode`.
+
+        Parameters
+        ----------
+        codes : Codes
+            From `assign`.
+        weights : array-like of shape (T,) or (T, C), optional
+            Not negative, and of any scale. All zeros mean equal weights.
+        threads : int
+        normalize : bool
+            False skips the encoder's normalisation, and gives the raw sums.
+
+        Returns
+        -------
+        float32 ndarray of shape (length_,) or (C, length_)
+            One vector per column of ``weights``.
+        """
         check_is_fitted(self, "axes_")
         normalization = self.normalize if normalize else None
         return self._vectors(codes.patches, codes.entries, weights, threads, normalization)

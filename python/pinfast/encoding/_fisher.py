@@ -53,6 +53,12 @@ def fisher_vector(
     Returns
     -------
     array of shape (2 K D,) or (C, 2 K D), float32
+
+    Examples
+    --------
+    >>> gmm = DiagonalGMM.from_parameters(weights=[1], means=[[0]], variances=[[1]])
+    >>> fisher_vector([[1], [3]], gmm, normalize=None).round(2)
+    array([2.  , 2.83], dtype=float32)
     """
     if not isinstance(gmm, DiagonalGMM):
         raise ValueError("gmm must be a DiagonalGMM; DiagonalGMM.from_parameters converts others")
@@ -121,7 +127,7 @@ class FisherEncoder(Encoder):
     cutoff : float
         Posteriors below this are dropped. Up to 1e-3 is faster and classifies as well.
     max_descriptors : int, optional
-        How many descriptors to learn from; by default 500 a component, and at least 32,000.
+        How many descriptors to learn from; by default 500 per component, and at least 32,000.
     max_iter, variance_floor
         As for `DiagonalGMM`. Vectors gain nothing from running EM to convergence.
     random_state : int or RandomState, optional
@@ -134,6 +140,13 @@ class FisherEncoder(Encoder):
         The PCA; empty without one.
     length_ : int
         Regions x 2 x n_components x (pca_dim, plus 2 for the position).
+
+    Examples
+    --------
+    >>> sets = list(np.random.default_rng(0).normal(size=(5, 100, 12)))
+    >>> encoder = FisherEncoder(n_components=4, pca_dim=8, random_state=0).fit(sets)
+    >>> encoder.transform(sets).shape
+    (5, 64)
     """
 
     def __init__(

@@ -77,6 +77,15 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         The data's mean log-likelihood at the start of each iteration.
     n_iter_ : int
     converged_ : bool
+        Whether the last iteration gained less than ``tol``, with no component reseeded in it or
+        just before it.
+
+    Examples
+    --------
+    >>> X = [[0.0], [1.0], [10.0], [11.0]]
+    >>> gmm = DiagonalGMM(2, random_state=0).fit(X)
+    >>> np.sort(gmm.means_.ravel())
+    array([ 0.5, 10.5])
     """
 
     __metadata_request__fit: ClassVar = {"progress": UNUSED}
@@ -102,7 +111,20 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
 
     @classmethod
     def from_parameters(cls, weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> Self:
-        """A ready model from weights (K), means (K x D) and variances, not deviations (K x D)."""
+        """Make a fitted model from a mixture that you have.
+
+        Parameters
+        ----------
+        weights : array-like of shape (K,)
+            They sum to 1.
+        means : array-like of shape (K, D)
+        variances : array-like of shape (K, D)
+            Variances, not standard deviations.
+
+        Returns
+        -------
+        DiagonalGMM
+        """
         means = real_matrix(means, "means", dtype=np.float64)
         weights = weight_array(weights, "weights", len(means), np.float64)
         variances = real_matrix(variances, "variances", dtype=np.float64)
@@ -142,7 +164,27 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Fit to X: an n x D array, memory map or Dask array, or a list of arrays as its parts."""
+        """Fit the mixture by EM.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, D), or a list of them
+            An array may be a memory map or a Dask array. A list holds the parts of the data.
+        y : ignored
+        sample_weight : array-like of shape (n,), optional
+            Not for a Dask array.
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        TooFewPointsError
+            If there are fewer distinct points than components.
+        """
         self.check_parameters()
         points, self.seen_weight_ = self._points(X, sample_weight, reset=True)
         self.least_variance_: Array | None = None
@@ -173,9 +215,22 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         Later calls take one step of stepwise EM (Cappé and Moulines): they move the model's
         statistics towards the batch's by (the batch's share of all the data seen) ^ 0.6. A model
         from `from_parameters` goes on from those, which count as much as its first batch.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, D), or a list of them
+            An array may be a memory map or a Dask array. A list holds the parts of the data.
+        y : ignored
+        sample_weight : array-like of shape (n,), optional
+            Not for a Dask array.
+
+        Returns
+        -------
+        self
         """
         if not hasattr(self, "means_"):
             return self.fit(X, sample_weight=sample_weight)
+        self.check_parameters()
         points, weight = self._points(X, sample_weight, reset=False)
         if not hasattr(self, "seen_weight_"):
             self.seen_weight_, self.least_variance_ = weight, None
@@ -191,28 +246,73 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """The n x K posteriors, as float32."""
+        """The posterior of each component for each point.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, D)
+
+        Returns
+        -------
+        float32 ndarray of shape (n, K)
+        """
         starts, components, shares, _ = self._assign(X, _FINE_CUTOFF)
         posteriors = np.zeros((len(starts) - 1, len(self.means_)), np.float32)
         posteriors[np.repeat(np.arange(len(posteriors)), np.diff(starts)), components] = shares
         return posteriors
 
     def predict(self, X: ArrayLike) -> Array:
-        """Each point's likeliest component."""
+        """Each point's likeliest component.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, D)
+
+        Returns
+        -------
+        int ndarray of shape (n,)
+        """
         return self._assign(X, _HARD_CUTOFF)[1].astype(np.intp)
 
     def score_samples(self, X: ArrayLike) -> Array:
-        """Each point's log-likelihood."""
+        """Each point's log-likelihood.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, D)
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
         return self._assign(X, _FINE_CUTOFF)[3].astype(np.float64)
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
-        """The mean log-likelihood of X, which may be anything that `fit` takes."""
+        """The mean log-likelihood of the points.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, D), or a list of them
+            An array may be a memory map or a Dask array. A list holds the parts of the data.
+        y : ignored
+        sample_weight : array-like of shape (n,), optional
+            Not for a Dask array.
+
+        Returns
+        -------
+        float
+        """
         posteriors = Posteriors(self.gaussians(), _FINE_CUTOFF)
         statistics = self._points(X, sample_weight, reset=False)[0].statistics(posteriors)
         return statistics.log_likelihood / statistics.weight
 
     def gaussians(self) -> Gaussians:
-        """The fitted weights, means and variances."""
+        """The fitted weights, means and variances.
+
+        Returns
+        -------
+        named tuple of ndarrays of shape (K,), (K, D) and (K, D)
+        """
         check_is_fitted(self, "means_")
         return Gaussians(self.weights_, self.means_, self.variances_)
 

@@ -51,6 +51,13 @@ class ImageEncoder(Transformer):
     encoder_ : Encoder
     reading_ : images.Reading
         The white level and the bands, from the images that the vocabulary was learned from.
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).random((3, 40, 60, 3))
+    >>> source = ImageEncoder(ORH(patch_size=16), FisherEncoder(4, pca_dim=8), random_state=0)
+    >>> source.fit_transform(images).shape
+    (3, 64)
     """
 
     __metadata_request__fit: ClassVar = {"images": UNUSED, "progress": UNUSED}
@@ -105,7 +112,20 @@ class ImageEncoder(Transformer):
     def fit(
         self, images: Iterable[ImageLike], y: object = None, progress: Progress | None = None
     ) -> Self:
-        """Learn the vocabulary. ``images`` is read once, and may be lazy."""
+        """Learn the vocabulary.
+
+        Parameters
+        ----------
+        images : iterable of paths, Pillow images, arrays or Samples
+            They are read only once, so they may be lazy.
+        y : ignored
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        self
+        """
         self.check_parameters()
         encoder = FisherEncoder() if self.encoder is None else clone(self.encoder)
         rng = check_random_state(
@@ -131,23 +151,69 @@ class ImageEncoder(Transformer):
         return self
 
     def transform(self, images: Iterable[ImageLike], progress: Progress | None = None) -> Array:
-        """An n x length array of float32."""
+        """Encode each image as one vector.
+
+        Parameters
+        ----------
+        images : iterable of paths, Pillow images, arrays or Samples
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        float32 ndarray of shape (n, length)
+            Or (n, C, length) under a map with one layer per class. `set_output` chooses a data
+            frame instead.
+        """
         return self._output(self._stacked(images, progress), images)
 
     def fit_transform(self, images: Iterable[ImageLike], y: object = None) -> Array:
-        """Both steps read ``images``, so lazy ones are listed first."""
+        """`fit`, and then `transform`.
+
+        Parameters
+        ----------
+        images : iterable of paths, Pillow images, arrays or Samples
+            Both steps read them, so lazy ones are listed first.
+        y : ignored
+
+        Returns
+        -------
+        float32 ndarray of shape (n, length)
+            Or (n, C, length) under a map with one layer per class. `set_output` chooses a data
+            frame instead.
+        """
         samples = list(as_samples(images))
         return self._output(self.fit(samples)._stacked(samples, None), images)
 
     def stream(self, images: Iterable[ImageLike]) -> Iterator[Array]:
-        """Each image's vector in turn, in constant memory."""
+        """Encode any number of images in constant memory.
+
+        Parameters
+        ----------
+        images : iterable of paths, Pillow images, arrays or Samples
+
+        Returns
+        -------
+        iterator of float32 ndarrays
+            Each image's vector in turn, as from `encode`.
+        """
         check_is_fitted(self, "encoder_")
         return cluster.map_samples(
             lambda _, sample, threads: self.encode(sample, threads), as_samples(images), self.n_jobs
         )
 
     def encode(self, image: ImageLike, threads: int = 1) -> Array:
-        """One image's vector."""
+        """Encode one image.
+
+        Parameters
+        ----------
+        image : path, Pillow image, array or Sample
+        threads : int
+
+        Returns
+        -------
+        float32 ndarray of shape (length,) or (C, length)
+        """
         check_is_fitted(self, "encoder_")
         image = with_reading(image, self.reading_)
         [vectors] = self.view(decoded(image, [self.extractor_]), [None], threads).vectors(threads)
@@ -186,7 +252,17 @@ class ImageEncoder(Transformer):
         return View(self.encoder_, sample, patches, own, codes, moved)
 
     def patches(self, sample: Sample, threads: int = 1) -> Patches:
-        """One image's patches, before encoding."""
+        """Describe one image, without encoding it.
+
+        Parameters
+        ----------
+        sample : Sample
+        threads : int
+
+        Returns
+        -------
+        Patches
+        """
         return describe(self.extractor_, with_reading(sample, self.reading_), threads)
 
     def _stacked(self, images: Iterable[ImageLike], progress: Progress | None) -> Array:

@@ -17,7 +17,15 @@ from pinfast.encoding._pyramid import Pyramid, PyramidLike
 class MeanEncoder(Encoder):
     """The weighted mean of a set's descriptors. A set of one vector gives that vector.
 
-    The parameters are those of `FisherEncoder`.
+    Parameters
+    ----------
+    pca_dim, pyramid, normalize, random_state, n_jobs
+        As for `FisherEncoder`.
+
+    Examples
+    --------
+    >>> MeanEncoder(normalize=None).fit_transform([[[1, 2], [3, 6]]])
+    array([[2., 4.]], dtype=float32)
     """
 
     n_components = _n_words = 1

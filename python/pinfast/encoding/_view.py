@@ -15,7 +15,18 @@ from pinfast.images import Picture, Sample
 
 
 def weigh(saliency: Any, sample: Sample, boxes: Array) -> Array:
-    """Patch weights from a map of `pinfast.saliency`, or from a function of these arguments."""
+    """Patch weights from a map of `pinfast.saliency`, or from a function of these arguments.
+
+    Parameters
+    ----------
+    saliency : object with ``weights(sample, boxes)``, or such a function
+    sample : Sample
+    boxes : ndarray of shape (T, 4)
+
+    Returns
+    -------
+    ndarray of shape (T,) or (T, C)
+    """
     return np.asarray(getattr(saliency, "weights", saliency)(sample, boxes))
 
 
@@ -54,7 +65,16 @@ class View:
         return boxes
 
     def weights(self, boxes: Array) -> list[Array]:
-        """For each map, the weights of some boxes: one column, or one per class."""
+        """For each map, the weights of some boxes: one column, or one per class.
+
+        Parameters
+        ----------
+        boxes : ndarray of shape (T, 4)
+
+        Returns
+        -------
+        list of ndarrays of shape (T, 1) or (T, C)
+        """
         parts = [
             np.ones(len(boxes), np.float32) if item is None else weigh(item, self.sample, boxes)
             for item in self.maps
@@ -62,7 +82,16 @@ class View:
         return [part[:, None] if part.ndim == 1 else part for part in parts]
 
     def vectors(self, threads: int) -> list[Array]:
-        """For each map, an array with one vector per column of its weights."""
+        """For each map, an array with one vector per column of its weights.
+
+        Parameters
+        ----------
+        threads : int
+
+        Returns
+        -------
+        list of ndarrays of shape (1, length) or (C, length)
+        """
         if all(item is None for item in self.maps):
             return [self._pool(None, threads)[None]] * len(self.maps)
         weights = self.weights(self.boxes)
@@ -76,7 +105,16 @@ class View:
 
 
 def mirror_image(sample: Sample) -> Sample:
-    """A decoded sample with left and right exchanged. One without pixels is returned as it is."""
+    """A decoded sample with left and right exchanged. One without pixels is returned as it is.
+
+    Parameters
+    ----------
+    sample : Sample
+
+    Returns
+    -------
+    Sample
+    """
     picture = sample.image
     if not isinstance(picture, Picture):
         return sample

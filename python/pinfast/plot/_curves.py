@@ -32,7 +32,19 @@ def precision_recall(
     """Precision against recall, for one class or for each that has positives.
 
     Of more than eight classes, the four best and the four worst are named and the others are grey.
-    The arguments are those of `metrics.average_precision`.
+
+    Parameters
+    ----------
+    y, scores, classes, kind
+        As for `metrics.average_precision`.
+    label : str, optional
+        The model's name in the legend.
+    ax : Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
     precisions = np.atleast_1d(metrics.average_precision(y, scores, kind, classes))
     if np.ndim(scores) == 1:
@@ -68,8 +80,20 @@ def reliability(
 ) -> Axes:
     """How often predictions came true, against their probability. Larger dots hold more of them.
 
-    A curve below the diagonal is overconfident. The arguments are those of
-    `metrics.reliability_curve`.
+    A curve below the diagonal is overconfident.
+
+    Parameters
+    ----------
+    y, probabilities, classes, n_bins
+        As for `metrics.reliability_curve`.
+    label : str, optional
+        The model's name in the legend.
+    ax : Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
     curve = metrics.reliability_curve(y, probabilities, classes, n_bins)
     error = metrics.expected_calibration_error(y, probabilities, classes, n_bins)
@@ -94,10 +118,19 @@ def coverage(
 
     Parameters
     ----------
-    y : one label a row, or an indicator of shape (n, C)
+    y : array-like of shape (n,) or (n, C)
+        One label per row, or an indicator.
     p_values : array-like of shape (n, C)
     classes : array-like of shape (C,), optional
         The label of each column. By default, the sorted labels.
+    label : str, optional
+        The model's name in the legend.
+    ax : Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
     labels, p_values = read_labels(y, classes), real_matrix(p_values, "p_values", dtype=np.float64)
     shares = [coverage_report(labels, prediction_sets(p_values, a)).coverage for a in ALPHAS]
@@ -112,7 +145,19 @@ def rejection(
 ) -> Axes:
     """Accuracy on the answers that are kept, against the share of the least confident rejected.
 
-    The arguments are those of `metrics.rejection_curve`.
+
+    Parameters
+    ----------
+    correct, confidence
+        As for `metrics.rejection_curve`.
+    label : str, optional
+        The model's name in the legend.
+    ax : Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
     curve = metrics.rejection_curve(correct, confidence)
     ax = axes_or_new(ax)

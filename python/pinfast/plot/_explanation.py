@@ -41,9 +41,15 @@ def explanation(
     explained : Explanation
         From `pinfast.explanation.explain`.
     exemplar : image, optional
-        A training image to show in one more panel, under ``exemplar_title``.
+        A training image to show in one more panel.
+    exemplar_title : str
+        The title of that panel.
     figure : Figure, optional
         An empty figure, which is resized to fit; by default a new one.
+
+    Returns
+    -------
+    Figure
     """
     shown = None if exemplar is None else load_picture(exemplar, explained.pixels[..., 0].size)
     count = 1 + (explained.saliency is not None) + len(explained.classes) + (shown is not None)

@@ -20,7 +20,7 @@ _COARSE_SIDE = 160
 
 
 class Saliency(BaseEstimator, ABC):
-    """The base of all maps. A subclass stores ``reduce``."""
+    """The base of all maps. A subclass implements `map` and `weights`."""
 
     reduce: Reduce = "mean"
 
@@ -37,17 +37,47 @@ class Saliency(BaseEstimator, ABC):
         check_reduce(self.reduce)
 
     def fit(self, images: Iterable[ImageLike], y: ArrayLike | None = None) -> Self:
-        """Check the settings. A map without learning works without this call too."""
+        """Check the settings. A map without learning works without this call too.
+
+        Parameters
+        ----------
+        images, y : ignored
+
+        Returns
+        -------
+        self
+        """
         self.check_parameters()
         return self
 
     @abstractmethod
     def map(self, image: ImageLike) -> Array:
-        """The map as float32 of shape (H, W), or (H, W, C) if it depends on the class."""
+        """Draw the map of one image.
+
+        Parameters
+        ----------
+        image : path, Pillow image, array or Sample
+
+        Returns
+        -------
+        float32 ndarray of shape (H, W) or (H, W, C)
+            The second shape is for a map that depends on the class.
+        """
 
     @abstractmethod
     def weights(self, image: ImageLike, boxes: ArrayLike) -> Array:
-        """The map reduced over boxes of shape (T, 4): float32 of shape (T,) or (T, C)."""
+        """The saliency of some patches of one image.
+
+        Parameters
+        ----------
+        image : path, Pillow image, array or Sample
+        boxes : array-like of shape (T, 4)
+            Rows of (x0, y0, x1, y1) in the image's pixels.
+
+        Returns
+        -------
+        float32 ndarray of shape (T,) or (T, C)
+        """
 
     def _check_state(self) -> None:
         self.check_parameters()

@@ -36,6 +36,13 @@ class CenteredGaussian(FixedSaliency):
         The standard deviations, as a share of the image's width and height.
     reduce : {"mean", "max", "center"}
         How a patch gets its weight; see `patch_weights`.
+
+    Examples
+    --------
+    >>> boxes = [[40, 20, 60, 40], [0, 0, 20, 20]]
+    >>> middle, corner = CenteredGaussian().weights(np.zeros((60, 100)), boxes)
+    >>> bool(middle > 3 * corner)
+    True
     """
 
     _pixels_needed = 1
@@ -63,6 +70,14 @@ class IttiKoch(FixedSaliency):
         smoothed variant has 0.08.
     reduce : {"mean", "max", "center"}
         How a patch gets its weight; see `patch_weights`.
+
+    Examples
+    --------
+    >>> image = np.full((240, 320, 3), 0.5)
+    >>> image[60:90, 200:230] = 1, 0, 0
+    >>> on, off = IttiKoch().weights(image, [[200, 60, 230, 90], [20, 180, 50, 210]])
+    >>> bool(on > off)
+    True
     """
 
     def __init__(self, smoothing: float = 0.0, reduce: Reduce = "mean") -> None:
@@ -92,6 +107,12 @@ class Supplied(FixedSaliency):
     ----------
     reduce : {"mean", "max", "center"}
         How a patch gets its weight; see `patch_weights`.
+
+    Examples
+    --------
+    >>> sample = Sample(np.zeros((10, 20)), saliency_map=np.array([[1.0, 0.0]]))
+    >>> Supplied().weights(sample, [[0, 0, 5, 10], [15, 0, 20, 10]])
+    array([1., 0.], dtype=float32)
     """
 
     _pixels_needed = 1

@@ -14,7 +14,14 @@ _BLUR = 1.5  # cells
 
 
 class Grid(NamedTuple):
-    """Cells are numbered in reading order."""
+    """Equal, nearly square cells that cover an image, numbered in reading order.
+
+    Attributes
+    ----------
+    shape : (H, W)
+        The size of the image.
+    rows, columns : int
+    """
 
     shape: Shape
     rows: int
@@ -22,23 +29,54 @@ class Grid(NamedTuple):
 
     @classmethod
     def of(cls, shape: Shape, size: int) -> Grid:
-        """About ``size`` cells, and at least two along each side."""
+        """Cover an image with about ``size`` cells, and at least two along each side.
+
+        Parameters
+        ----------
+        shape : (H, W)
+        size : int
+
+        Returns
+        -------
+        Grid
+        """
         rows = min(max(2, round(math.sqrt(size * shape[0] / shape[1]))), size // 2)
         return cls(shape, rows, round(size / rows))
 
     @property
     def size(self) -> int:
+        """The number of cells."""
         return self.rows * self.columns
 
     def boxes(self, span: int = 1) -> Array:
-        """Every square of ``span`` x ``span`` cells, as rows of (x0, y0, x1, y1)."""
+        """The box of every square of cells.
+
+        Parameters
+        ----------
+        span : int
+            The side of a square, in cells.
+
+        Returns
+        -------
+        float32 ndarray of shape (n, 4)
+            Rows of (x0, y0, x1, y1).
+        """
         y, x = np.indices((self.rows - span + 1, self.columns - span + 1)).reshape(2, -1)
         height, width = self.shape[0] / self.rows, self.shape[1] / self.columns
         corners = [x * width, y * height, (x + span) * width, (y + span) * height]
         return np.stack(corners, axis=1, dtype=np.float32)
 
     def cells_of(self, boxes: Array) -> Array:
-        """The cell that holds each box's centre."""
+        """The cell that holds each box's centre.
+
+        Parameters
+        ----------
+        boxes : ndarray of shape (T, 4)
+
+        Returns
+        -------
+        int ndarray of shape (T,)
+        """
         x = (boxes[:, 0] + boxes[:, 2]) * (self.columns / 2 / self.shape[1])
         y = (boxes[:, 1] + boxes[:, 3]) * (self.rows / 2 / self.shape[0])
         row, column = y.clip(0, self.rows - 1), x.clip(0, self.columns - 1)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias, get_args
 
@@ -23,36 +22,19 @@ from pinfast._utils.registry import stores
 from pinfast._utils.threads import map_in_order, thread_count
 from pinfast.descriptors import COL, ORH, decoded
 from pinfast.encoding import Codes, FisherEncoder, ImageEncoder
-from pinfast.images import ImageLike, Sample, Shape, as_samples, image_shape, with_reading
+from pinfast.images import ImageLike, Sample, Shape, as_samples, with_reading
 from pinfast.labels import Labels, read_labels
-from pinfast.saliency._base import Saliency, resized
+from pinfast.saliency._base import Saliency
+from pinfast.saliency._drawn import CELLS, DrawnMap
 from pinfast.saliency._patch_labels import LearnFrom, PatchLabels
-from pinfast.saliency._weights import Reduce, checked_boxes, reduce_map
 
 # Gives the T x C targets of some boxes in an image of some shape; see `PatchLabels.targets`.
 Targets: TypeAlias = Callable[[Array, Shape], Array]
 # Trains a model on the examples of those images that a boolean array picks.
 TrainModel: TypeAlias = Callable[[Array], Any]
 
-CELLS = (32, 32)
-# A smooth map gains nothing from more patches of one source, or from more held-out models.
-_MOST_PATCHES = 2000
+# A smooth map gains nothing from more held-out models.
 _MOST_FOLDS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class DrawnMap:
-    """One image's map, as cells stretched over it. It stands in for the map that drew it."""
-
-    cells: Array
-    shape: Shape
-    reduce: Reduce
-
-    def map(self, image: ImageLike) -> Array:
-        return resized(self.cells, image_shape(image))
-
-    def weights(self, image: ImageLike, boxes: ArrayLike) -> Array:
-        return reduce_map(self.cells, checked_boxes(boxes), self.reduce, self.shape)
 
 
 @stores("sources_", "learned_from_", "model_")
@@ -98,13 +80,43 @@ class LearnedSaliency(Saliency):
     def fit(
         self, images: Iterable[ImageLike], y: Any = None, progress: Progress | None = None
     ) -> Self:
-        """Learn from samples with regions or maps, or from ``y``: labels or an indicator."""
+        """Learn the map.
+
+        Parameters
+        ----------
+        images : iterable of paths, Pillow images, arrays or Samples
+            Samples bring the regions or maps to learn from.
+        y : array-like of shape (n,) or (n, C), optional
+            One label per image, or an indicator.
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        self
+        """
         teacher = self.teacher(list(as_samples(images)), None if y is None else read_labels(y))
         self.cross_fit(teacher, progress=progress)
         return self
 
     def teacher(self, samples: Sequence[Sample], labels: Labels | None) -> PatchLabels:
-        """Check the settings and that there is something to learn from, without reading images."""
+        """Find what the map can learn from, and check the settings, without reading an image.
+
+        Parameters
+        ----------
+        samples : sequence of Sample
+        labels : Labels or None
+
+        Returns
+        -------
+        PatchLabels
+            For `cross_fit`. Its ``kind`` is "regions", "maps" or "labels".
+
+        Raises
+        ------
+        ValueError
+            If a setting is wrong, or there is nothing to learn from.
+        """
         self.check_parameters()
         if labels is not None and len(labels) != len(samples):
             raise ValueError(f"there are {len(samples)} images, but y has {len(labels)} rows")
@@ -120,9 +132,23 @@ class LearnedSaliency(Saliency):
         folds: Array | None = None,
         progress: Progress | None = None,
     ) -> list[Self]:
-        """Fit, on ``offered`` fitted sources if they suit.
+        """Learn the map, and also one copy of it without each fold.
 
-        Given ``folds``, it returns for each image a copy that learned nothing from its fold.
+        Parameters
+        ----------
+        teacher : PatchLabels
+            From `teacher`.
+        offered : iterable of ImageEncoder
+            Fitted sources. Unless ``sources`` is set, the map reads those with a `FisherEncoder`.
+        folds : int ndarray of shape (n,), optional
+            Each image's fold. More than five folds are merged into five.
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        list of LearnedSaliency
+            For each image, a copy that learned nothing from its fold. It is empty without folds.
         """
         rng = check_random_state(self.random_state)
         seed = rng.randint(2**31)
@@ -154,7 +180,20 @@ class LearnedSaliency(Saliency):
     def drawn(
         self, image: ImageLike, known: Mapping[ImageEncoder, Codes] | None = None, threads: int = 1
     ) -> DrawnMap:
-        """The image's map. ``known`` holds its codes under any sources that have them already."""
+        """Draw one image's map once, to read it several times.
+
+        Parameters
+        ----------
+        image : path, Pillow image, array or Sample
+        known : dict of ImageEncoder to Codes, optional
+            The image's codes under any sources that have them already.
+        threads : int
+
+        Returns
+        -------
+        DrawnMap
+            It has the methods `map` and `weights`, for this image alone.
+        """
         check_is_fitted(self, "model_")
         sample, codes = self._assigned(image, known or {}, threads)
         layers = self._cells(sample, codes)
@@ -166,6 +205,48 @@ class LearnedSaliency(Saliency):
 
     def weights(self, image: ImageLike, boxes: ArrayLike) -> Array:
         return self.drawn(image).weights(image, boxes)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """List the parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        deep : bool
+            Include those of the sources, such as ``sources__0__max_images``.
+
+        Returns
+        -------
+        dict
+        """
+        params = super().get_params(deep)
+        for prefix, source in self._sources_by_prefix().items() if deep else ():
+            params |= {prefix + name: value for name, value in source.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **params
+            Any of the names that `get_params` lists.
+
+        Returns
+        -------
+        self
+        """
+        nested = {key: params.pop(key) for key in list(params) if key.startswith("sources__")}
+        super().set_params(**params)
+        for prefix, source in self._sources_by_prefix().items():
+            own = [key for key in nested if key.startswith(prefix)]
+            source.set_params(**{key.removeprefix(prefix): nested.pop(key) for key in own})
+        if nested:
+            raise ValueError(f"{', '.join(nested)} names no parameter of a source in sources")
+        return self
+
+    def _sources_by_prefix(self) -> dict[str, ImageEncoder]:
+        sources = enumerate(self.sources if isinstance(self.sources, Sequence) else ())
+        return {f"sources__{i}__": item for i, item in sources if isinstance(item, ImageEncoder)}
 
     def _tells_classes_apart(self) -> bool:
         """Whether regions count for their own class, rather than all for one."""
@@ -267,21 +348,3 @@ class LearnedSaliency(Saliency):
 
 def _is_fisher(source: object) -> bool:
     return isinstance(source, ImageEncoder) and isinstance(source.encoder, FisherEncoder | None)
-
-
-def rows_for_map(codes: Codes) -> Array:
-    """The patches that a map is drawn from: all, or a fixed sample that has no pattern."""
-    count = len(codes.patches)
-    if count <= _MOST_PATCHES:
-        return np.arange(count)
-    return np.flatnonzero(
-        np.random.default_rng(0).random(count, np.float32) < _MOST_PATCHES / count
-    )
-
-
-def rescaled(layers: Array) -> Array:
-    """Each layer stretched over [0, 1]; one that is constant but for rounding becomes ones."""
-    lowest = layers.min(axis=(1, 2), keepdims=True)
-    extent = layers.max(axis=(1, 2), keepdims=True) - lowest
-    varies = extent > 1e-5 * np.abs(lowest)
-    return np.divide(layers - lowest, extent, out=np.ones_like(layers), where=varies)

@@ -10,8 +10,9 @@ from pinfast._utils.arrays import Array, whole_number
 from pinfast._utils.registry import saveable
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample
+from pinfast.saliency._drawn import rescaled, rows_for_map
 from pinfast.saliency._grid import Grid
-from pinfast.saliency._learned import LearnedSaliency, Targets, TrainModel, rescaled, rows_for_map
+from pinfast.saliency._learned import LearnedSaliency, Targets, TrainModel
 from pinfast.saliency._patch_labels import LearnFrom
 from pinfast.saliency._patch_vectors import PatchVectors, model_shape
 from pinfast.saliency._weights import Reduce

@@ -9,8 +9,9 @@ from pinfast._utils.arrays import Array, non_negative, positive_number
 from pinfast._utils.registry import saveable
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample
+from pinfast.saliency._drawn import CELLS, rows_for_map
 from pinfast.saliency._gaussians import from_boxes
-from pinfast.saliency._learned import CELLS, LearnedSaliency, Targets, TrainModel, rows_for_map
+from pinfast.saliency._learned import LearnedSaliency, Targets, TrainModel
 from pinfast.saliency._patch_labels import LearnFrom
 from pinfast.saliency._patch_logistic import fit_logistic, probabilities
 from pinfast.saliency._patch_vectors import PatchVectors, excerpt, model_shape
@@ -134,6 +135,20 @@ class Objectness(_PatchClassifier):
         The geometric mean of the sources' probabilities is raised to this.
     center : float or None
         The scale of a `CenteredGaussian` that the map is then multiplied by.
+
+    Examples
+    --------
+    >>> from pinfast.descriptors import COL
+    >>> from pinfast.encoding import FisherEncoder
+    >>> from pinfast.images import Regions
+    >>> images = np.random.default_rng(0).uniform(0, 0.5, (5, 64, 96, 3))
+    >>> images[:, :, :32, 0] += 0.5  # a red object on the left
+    >>> samples = [Sample(image, regions=Regions([[0, 0, 32, 64]])) for image in images[:4]]
+    >>> source = ImageEncoder(COL(16, 4, 1), FisherEncoder(2, 8))
+    >>> objects = Objectness(sources=[source], random_state=0).fit(samples)
+    >>> left, right = objects.weights(images[4], [[0, 0, 32, 64], [64, 0, 96, 64]])
+    >>> bool(left > 10 * right)
+    True
     """
 
     def __init__(

@@ -13,8 +13,9 @@ from pinfast._utils.registry import saveable
 from pinfast._utils.threads import map_in_order
 from pinfast.encoding import Codes, ImageEncoder
 from pinfast.images import Sample, load_picture
+from pinfast.saliency._drawn import rescaled, rows_for_map
 from pinfast.saliency._grid import Grid
-from pinfast.saliency._learned import LearnedSaliency, Targets, TrainModel, rescaled, rows_for_map
+from pinfast.saliency._learned import LearnedSaliency, Targets, TrainModel
 from pinfast.saliency._patch_labels import LearnFrom
 from pinfast.saliency._som_tree import best_units, grow_tree, score_field
 from pinfast.saliency._weights import Reduce

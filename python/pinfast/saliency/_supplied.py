@@ -21,6 +21,19 @@ def supplied_map(sample: Sample) -> Array:
     """The sample's own map, checked, as float32 at whatever resolution it has.
 
     A map image gives its grey levels in [0, 1].
+
+    Parameters
+    ----------
+    sample : Sample
+
+    Returns
+    -------
+    float32 ndarray of shape (h, w) or (h, w, C)
+
+    Raises
+    ------
+    ValueError
+        If the map is missing, in colour, negative or not finite.
     """
     source: Any = sample.saliency_map
     if source is None:
@@ -51,7 +64,21 @@ def _whole_shape(sample: Sample) -> Shape:
 
 
 def region_mask(sample: Sample) -> Array:
-    """The mask of the sample's regions as a boolean matrix, at whatever resolution it has."""
+    """The mask of the sample's regions as a boolean matrix, at whatever resolution it has.
+
+    Parameters
+    ----------
+    sample : Sample
+
+    Returns
+    -------
+    bool ndarray of shape (h, w)
+
+    Raises
+    ------
+    ValueError
+        If the sample has no mask.
+    """
     if sample.regions is None or sample.regions.mask is None:
         raise ValueError(f"{sample.name} has no mask")
     name = f"the mask of {sample.name}"

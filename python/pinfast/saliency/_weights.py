@@ -32,6 +32,11 @@ def patch_weights(
     -------
     weights : float32 array of shape (T,) or (T, C)
         All ones for a map that is zero on every patch.
+
+    Examples
+    --------
+    >>> patch_weights([[1, 0]], [[0, 0, 1, 1], [0, 0, 2, 1]])
+    array([1. , 0.5], dtype=float32)
     """
     checked = checked_map(saliency_map, "saliency_map")
     size = checked_shape(checked.shape[:2] if shape is None else shape)
