@@ -34,7 +34,7 @@ def recorded(path, kind):
 
 
 def opened(path):
-    if path.stem == "preset-neural":
+    if "neural" in path.stem:
         pytest.importorskip("onnx")  # stands for the neural extra
     parts = {slot: LogisticRegression() for slot in describe(path).slots}
     for key, value in recorded(path, "slots").items():

@@ -65,12 +65,6 @@ def weight_array(values: ArrayLike, name: str, count: int, dtype: DTypeLike = np
     return weights
 
 
-def row_maxima(matrix: Array) -> tuple[Array, Array]:
-    """Each row's first best column, and its value. On short rows ``max`` is much slower."""
-    columns = matrix.argmax(axis=1)
-    return columns, matrix[np.arange(len(matrix)), columns]
-
-
 def whole_number(value: object, name: str, least: int = 1, most: int | None = None) -> int:
     """``value`` as an ``int`` of at least ``least`` and, if that is given, at most ``most``."""
     if not isinstance(value, int | np.integer) or value < least:
