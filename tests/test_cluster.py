@@ -109,6 +109,8 @@ def test_workers_that_join_during_a_call_are_used():
         n_workers=1,
         threads_per_worker=1,
         processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
     )
