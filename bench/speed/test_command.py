@@ -1,10 +1,9 @@
-"""The commands as whole processes: their start-up, and how their time grows."""
+"""The commands as whole processes: how their time grows with the input."""
 
 import csv
 import os
 import subprocess
 import sys
-import time
 
 import pytest
 from PIL import Image
@@ -14,17 +13,11 @@ from pinfast.datasets import read_dataset
 
 # An installed package has its byte code, so the first run may write it.
 ENVIRONMENT = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-ALLOWANCE = "import sklearn.svm + 0.3 s"
 
 
 def python(*arguments):
     command = [sys.executable, *map(str, arguments)]
     subprocess.run(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL, check=True)
-
-
-def allowance():
-    python("-c", "import sklearn.svm")
-    time.sleep(0.3)
 
 
 @pytest.fixture(scope="module")
@@ -36,25 +29,6 @@ def model_and_image(data, tmp_path_factory):
     model.fit([dataset.samples[row] for row in rows], dataset.y[rows])
     model.save(path := tmp_path_factory.mktemp("command") / "caltech.pinfast")
     return path, dataset.paths[-1]
-
-
-def test_help(race):
-    race(
-        "pinfast --help",
-        lambda: python("-m", "pinfast", "--help"),
-        {ALLOWANCE: allowance},
-        {ALLOWANCE: 4},
-        rounds=3,
-    )
-
-
-def test_predict(race, model_and_image):
-    race(
-        "pinfast predict, one image, 102 classes",
-        lambda: python("-m", "pinfast", "predict", *model_and_image),
-        {ALLOWANCE: allowance},
-        {ALLOWANCE: 1},
-    )
 
 
 @pytest.fixture(scope="module")

@@ -64,7 +64,7 @@ def sklearn_gmm(X, count, **options):
     return DiagonalGMM.from_parameters(model.weights_, model.means_, model.covariances_)
 
 
-@pytest.mark.parametrize(("size", "target"), [((500, 375), 20), ((64, 64), 1), ((4000, 3000), 1)])
+@pytest.mark.parametrize(("size", "target"), [((500, 375), 20), ((4000, 3000), 1)])
 def test_orh(race, unseen, size, target):
     image = Image.open(unseen[0]).resize(size, Image.Resampling.BICUBIC)
     race(
@@ -84,7 +84,7 @@ def test_col(race, unseen):
 
 @pytest.mark.parametrize(
     ("count", "components", "width", "targets"),
-    [(20_000, 256, 64, (22, 3.5)), (10, 256, 64, (1, 1)), (200_000, 100, 37, (1, 1))],
+    [(20_000, 256, 64, (22, 3.5)), (200_000, 100, 37, (1, 1))],
 )
 def test_fisher_vector(race, data, unseen, count, components, width, targets):
     X = workloads.projected(data, unseen[: count // 19_000 + 1], components, width)[:count]

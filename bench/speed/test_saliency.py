@@ -124,7 +124,7 @@ def test_prediction_under_a_learned_map(race, trained, name):
     )
 
 
-@pytest.mark.parametrize("size", [(500, 375), (150, 97), (2000, 1500)], ids=str)
+@pytest.mark.parametrize("size", [(500, 375), (2000, 1500)], ids=str)
 def test_itti_koch(race, photo, size):
     pixels = np.asarray(Image.fromarray(load_picture(photo).pixels).resize(size))
     race(

@@ -1,4 +1,4 @@
-"""Times every public name on a small input, a usual one, ten times that, and odd shapes.
+"""Times every public name on a usual input, ten times that, and odd shapes.
 
 Run ``python -m bench.speed.sweep [PATTERN]``. Each topic is a file of jobs; see `jobs.job`.
 """

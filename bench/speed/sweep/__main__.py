@@ -10,18 +10,17 @@ import warnings
 from bench.speed.sweep import all_jobs
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
-BATCH_SECONDS = 0.002  # shorter calls are repeated, so that reading the clock counts for nothing
+LEAST_SECONDS = 0.001  # nobody waits for a shorter call, so it gets no row
 RACE_SECONDS = 0.08  # for each runner
 MOST_ROUNDS = 7
 # Ten times the data leaves the caches, and sorting it takes a logarithm more.
 GROWTH_ALLOWED = 2
 
 
-def seconds(call, repeats=1):
+def seconds(call):
     start = time.process_time()
-    for _ in range(repeats):
-        call()
-    return (time.process_time() - start) / repeats
+    call()
+    return time.process_time() - start
 
 
 def best_seconds(calls, warm_up):
@@ -37,8 +36,7 @@ def best_seconds(calls, warm_up):
     best = dict(first)
     for turn in range(1, MOST_ROUNDS):
         for name in (name for name in best if turn * best[name] < RACE_SECONDS):
-            repeats = 1 + int(BATCH_SECONDS / best[name])
-            best[name] = min(best[name], seconds(calls[name], repeats))
+            best[name] = min(best[name], seconds(calls[name]))
     return best
 
 
@@ -64,13 +62,14 @@ def rows_of(job):
                 versus = [peer, milliseconds(times[peer]), ratio]
             if missing := [name for name in race.peers if name not in times]:
                 versus[0] += f" (not installed: {', '.join(missing)})"
-            if place == 1:
+            if place == 0:
                 usual[race.name] = ours
-            elif place == 2 and race.name in usual:
+            elif place == 1 and race.name in usual:
                 grown = ours / usual[race.name]
                 growth = f"{grown:.1f}x for {race.growth:g}x"
                 growth += " (steep)" * (grown > GROWTH_ALLOWED * race.growth)
-            yield race.name, described, milliseconds(ours), *versus, growth
+            if ours >= LEAST_SECONDS:
+                yield race.name, described, milliseconds(ours), *versus, growth
 
 
 def main():

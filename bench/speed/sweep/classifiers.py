@@ -13,8 +13,8 @@ from bench.speed.sweep.jobs import Race, job
 from pinfast import classifiers
 from tests.classifiers.reference import dense_kfda
 
-SHAPES = [(40, 37, 2), (300, 768, 10), (3000, 768, 10), (1500, 37, 500), (20_000, 37, 2)]
-KERNEL_SHAPES = [(40, 37, 2), (150, 768, 5), (1500, 768, 5), (1000, 37, 100)]
+SHAPES = [(300, 768, 10), (3000, 768, 10), (1500, 37, 500), (20_000, 37, 2)]
+KERNEL_SHAPES = [(150, 768, 5), (1500, 768, 5), (1000, 37, 100)]
 
 
 def one_vs_rest(model, X, y):
@@ -110,7 +110,7 @@ def kernels(rows, features, classes):
 
 
 @job(
-    [(40, 37, 2), (150, 768, 20), (1500, 768, 20), (1500, 37, 500)],
+    [(150, 768, 20), (1500, 768, 20), (1500, 37, 500)],
     classifiers.TopNExemplarSVM,
     classifiers.TopNRetrainedSVM,
     classifiers.CascadedSVM,

@@ -38,7 +38,7 @@ def libsvm_duals(gram, y, C):
     return [SVC(C=C, kernel="precomputed").fit(gram, y == label) for label in problems]
 
 
-@job([(50, 20), *SCORE_SHAPES[1:]], confidence.p_values)
+@job(SCORE_SHAPES, confidence.p_values)
 def ranks(rows, classes):
     rng = np.random.default_rng(0)
     given = rng.random(rows), rng.random((rows, classes))
@@ -94,7 +94,7 @@ def decisions(rows, classes):
     )
 
 
-@job([(50, 3), *SCORE_SHAPES[1:]], confidence.InductiveConformal)
+@job(SCORE_SHAPES, confidence.InductiveConformal)
 def inductive(rows, classes):
     (p, y), new = labelled_probabilities(rows, classes), labelled_probabilities(rows, classes, 1)[0]
     given = GivenProbabilities().fit(p, y)
@@ -119,9 +119,7 @@ def inductive(rows, classes):
     yield Race("InductiveConformal.p_values", partial(model.p_values, new), peers)
 
 
-@job(
-    [(60, 37, 2), (2000, 37, 20), (20_000, 37, 20), (4000, 37, 500)], confidence.ConformalClassifier
-)
+@job([(2000, 37, 20), (20_000, 37, 20), (4000, 37, 500)], confidence.ConformalClassifier)
 def wrapper(rows, features, classes):
     X, y = labelled_rows(rows, features, classes)
     model = confidence.ConformalClassifier(LogisticRegression(), random_state=0)
@@ -157,7 +155,7 @@ DENSITY_FITS = {
 }
 
 
-@job([(20, 37), (150, 768), (1500, 768), (2000, 37)], confidence.DensityConfidence)
+@job([(150, 768), (1500, 768), (2000, 37)], confidence.DensityConfidence)
 def density(rows, features):
     X, new = labelled_rows(rows, features, 2)[0], labelled_rows(rows // 5, features, 2, seed=1)[0]
 
@@ -176,7 +174,7 @@ def density(rows, features):
 
 
 @job(
-    [(40, 37, 2), (120, 768, 5), (1200, 768, 5), (400, 37, 2)],
+    [(120, 768, 5), (1200, 768, 5), (400, 37, 2)],
     confidence.TransductiveSVM,
     confidence.NonconformitySelection,
 )

@@ -17,8 +17,8 @@ from pinfast import descriptors, encoding, saliency
 from pinfast.images import Sample
 
 K, ITERATIONS = 100, 5
-SET_SHAPES = [(10, 37), (2000, 37), (20_000, 37), (10, 768), (1000, 768)]
-FIT_SHAPES = [(300, 37), (3000, 37), (30_000, 37), (2000, 768)]
+SET_SHAPES = [(2000, 37), (20_000, 37), (1000, 768)]
+FIT_SHAPES = [(3000, 37), (30_000, 37), (2000, 768)]
 
 
 @functools.cache

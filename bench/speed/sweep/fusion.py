@@ -17,7 +17,7 @@ from bench.speed.sweep.inputs import SCORE_SHAPES, labelled_scores
 from bench.speed.sweep.jobs import Race, job
 from pinfast import fusion
 
-LEARNING_SHAPES = [(50, 2), (1000, 20), (10_000, 20), (1500, 500)]
+LEARNING_SHAPES = [(1000, 20), (10_000, 20), (1500, 500)]
 
 
 def sources(rows, classes):

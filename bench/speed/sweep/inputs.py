@@ -9,8 +9,8 @@ from scipy.special import softmax
 from bench.experiments.protocols import data_folder
 from bench.speed.workloads import photographs
 
-SCORE_SHAPES = [(50, 2), (3000, 20), (30_000, 20), (3000, 500)]
-IMAGE_SHAPES = [(64, 64), (500, 375), (1581, 1186), (4000, 3000)]
+SCORE_SHAPES = [(3000, 20), (30_000, 20), (3000, 500)]
+IMAGE_SHAPES = [(500, 375), (1581, 1186), (4000, 3000)]
 
 
 def labelled_rows(rows, features, classes, seed=0):

@@ -27,8 +27,8 @@ class Job(NamedTuple):
 def job(shapes, *covers):
     """Register a generator of races, which times the public objects in ``covers``.
 
-    It is called with each of ``shapes``: the small one, the usual one, the tenfold one, then any
-    others. Each race is run before the generator goes on.
+    It is called with each of ``shapes``: the usual one, the tenfold one, then any others.
+    Each race is run before the generator goes on.
     """
 
     def register(races):

@@ -12,7 +12,7 @@ from pinfast import metrics, pairwise
 
 
 @job(
-    [(10, 10, 37), (200, 300, 768), (2000, 300, 768), (1, 20_000, 37), (1000, 1000, 37)],
+    [(200, 300, 768), (2000, 300, 768), (1, 20_000, 37), (1000, 1000, 37)],
     pairwise.cos_l1,
 )
 def cos_l1(rows, others, features):

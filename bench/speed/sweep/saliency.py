@@ -127,7 +127,7 @@ def learn(kind, images, classes):
     return model
 
 
-@job([(4, 2), (20, 2), (200, 2), (100, 100)], *LEARNED)
+@job([(20, 2), (200, 2), (100, 100)], *LEARNED)
 def learning(images, classes):
     source()
     for kind in LEARNED:
