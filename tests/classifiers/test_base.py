@@ -18,6 +18,7 @@ each_kernel = pytest.mark.parametrize("kernel", ["linear", "cos_l1"])
 
 def expected_failures(model):
     failures = {"check_sample_weight_equivalence_on_dense_data": "repeated rows change the folds"}
+    failures["check_sample_weight_equivalence_on_sparse_data"] = "scikit-learn 1.6 runs it on all"
     if isinstance(model, SparseKFDA):
         failures["check_class_weight_classifiers"] = "zero lies midway between the class means"
     return failures
