@@ -1,6 +1,7 @@
 """The one reading of ``y``: a label per row, or an indicator matrix."""
 
-from collections.abc import Hashable, Mapping
+import warnings
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
 from pinfast._utils.arrays import Array, weight_array
+from pinfast._utils.tables import listed
 
 ClassWeight = str | Mapping[Any, float] | None
 
@@ -51,10 +53,21 @@ def read_labels(y: Any, classes: ArrayLike | None = None) -> Labels:
     y : sequence of n_rows hashables, matrix of shape (n_rows, n_classes), or Labels
         A matrix may be nested lists, an array, a sparse matrix or a DataFrame. In it 1 is positive,
         0 or -1 negative and NaN ignored. Tuples in a list are labels, not rows of a matrix, and so
-        are the values of a single column that is no indicator.
+        are the values of a single column that is no indicator, or that is a DataFrame's only one.
+        Lists or sets of names, one per row, stand for the indicator of those names.
     classes : array-like of shape (n_classes,), optional
         The classes, in order; any other label is an error. By default they are the sorted labels,
         a DataFrame's column names, or the column numbers.
+
+    Returns
+    -------
+    Labels
+
+    Examples
+    --------
+    >>> labels = read_labels([["rust", "scab"], [], ["rust"]])
+    >>> labels.classes.tolist(), labels.indicator.tolist()
+    (['rust', 'scab'], [[1.0, 1.0], [0.0, 0.0], [1.0, 0.0]])
     """
     known = None if classes is None else _as_array(classes)
     if isinstance(y, Labels):
@@ -63,6 +76,12 @@ def read_labels(y: Any, classes: ArrayLike | None = None) -> Labels:
         if y.indices is None:
             return _read_indicator(y.indicator, y.classes, known)
         y = y.classes[y.indices]
+    if isinstance(y, Iterator):
+        y = list(y)
+    if _is_one_column_of_labels(y, known):
+        y = np.asarray(y)[:, 0]
+    if (lists := _lists_of_names(y)) is not None:
+        return _read_lists(lists, known)
     values = _as_array(y.toarray() if sparse.issparse(y) else y)
     if values.ndim not in (1, 2):
         raise ValueError(f"y should be a 1d array of labels or a matrix, not shape {values.shape}")
@@ -84,12 +103,15 @@ def read_labels(y: Any, classes: ArrayLike | None = None) -> Labels:
     return Labels(found, indicator, False, indices)
 
 
-def read_training_labels(y: Any, n_rows: int) -> Labels:
-    """Like `read_labels`, for labels from which every class can be learned."""
-    labels = read_labels(y)
+def read_training_labels(y: Any, n_rows: int, samples: Iterable[Any] = ()) -> Labels:
+    """Like `read_labels`, for labels from which every class can be learned.
+
+    The columns of a plain indicator take the names that the ``samples`` carry.
+    """
+    labels = _named_by(samples, read_labels(y))
     if len(labels) != n_rows:
         raise ValueError(f"there are {n_rows} rows to train on, but y has {len(labels)}")
-    if not labels.multilabel and len(getattr(y, "shape", ())) == 2:
+    if not labels.multilabel and isinstance(y, np.ndarray) and y.ndim == 2:
         column_or_1d(y, warn=True)  # scikit-learn's warning about a column of labels
     two_sided = (labels.indicator == 1).any(axis=0) & (labels.indicator == 0).any(axis=0)
     if labels.multilabel and not two_sided.all():
@@ -100,18 +122,72 @@ def read_training_labels(y: Any, n_rows: int) -> Labels:
     return labels
 
 
+def read_held_out_labels(
+    y: Any, samples: Iterable[Any], classes: Array, multilabel: bool
+) -> Labels:
+    """Labels under the ``classes`` of a trained model, whatever class list they came with.
+
+    The columns of an indicator are matched by name, which may come from the ``samples``. A class
+    that the indicator lacks is ignored in every row, and one that the model lacks is left out.
+    """
+    if not multilabel:
+        labels = read_labels(y, classes)
+        if labels.multilabel:
+            raise ValueError("y must be one label per image, as it was in training")
+        return labels
+    is_one_class = len(classes) == len(getattr(y, "columns", ())) == 1
+    labels = _named_by(samples, read_labels(y, classes if is_one_class else None))
+    if labels.multilabel and (_are_numbers(labels.classes) or _are_numbers(classes)):
+        return read_labels(y, classes)
+    column = {name: index for index, name in enumerate(classes.tolist())}
+    names = labels.classes.tolist()
+    if _are_numbers(classes) or not any(name in column for name in names):
+        kind = "name its classes" if labels.multilabel else "be an indicator matrix"
+        raise ValueError(f"y must {kind}, as in training: {listed(list(column))}")
+    # Labels that are listed per row do say that a class they never mention is absent.
+    is_matrix = labels.multilabel and _lists_of_names(y) is None
+    indicator = np.full((len(labels), len(classes)), np.nan if is_matrix else 0, np.float32)
+    for name, values in zip(names, labels.indicator.T, strict=True):
+        if name in column:
+            indicator[:, column[name]] = values
+    shown = (labels.indicator == 1).any(axis=0)
+    if unknown := [n for n, used in zip(names, shown, strict=True) if used and n not in column]:
+        message = f"the model lacks the classes {listed(unknown)}; those labels are left out"
+        warnings.warn(message, stacklevel=3)
+    return Labels(classes, indicator, True)
+
+
+def _named_by(samples: Iterable[Any], labels: Labels) -> Labels:
+    """An indicator without names, under those of the samples if they have one per column."""
+    if not (labels.multilabel and _are_numbers(labels.classes) and isinstance(samples, Collection)):
+        return labels
+    carried = {id(names): names for s in samples if (names := getattr(s, "classes", None))}
+    lists = {tuple(names) for names in carried.values() if len(names) == len(labels.classes)}
+    if len(lists) > 1:
+        raise ValueError(
+            "the samples come from data sets with different classes, so the columns of y have no "
+            "one meaning; give y as lists of label names"
+        )
+    return replace(labels, classes=_as_array(lists.pop())) if lists else labels
+
+
+def _are_numbers(classes: Array) -> bool:
+    """Whether the classes are only the numbers of the columns."""
+    return classes.tolist() == list(range(len(classes)))
+
+
 def distinct_values(values: Any, name: str) -> tuple[Array, Array]:
     """The distinct hashables among ``values`` in order, and each value's position among them."""
     array = _as_array(values)
     if array.ndim != 1:
-        raise ValueError(f"{name} must hold one value a row, not shape {array.shape}")
+        raise ValueError(f"{name} must hold one value per row, not shape {array.shape}")
     if array.dtype != object:
         found, indices = np.unique(array, return_inverse=True)
     else:
         try:
             found = _as_array(_in_order(set(array)))
         except TypeError as error:
-            raise ValueError(f"{name} must hold one hashable value a row: {error}") from error
+            raise ValueError(f"{name} must hold one hashable value per row: {error}") from error
         indices = _positions(array, found)
     if found.dtype.kind in "fO" and any(map(_is_missing, found)):
         raise ValueError(f"{name} contains None, NaN or infinity; leave those rows out")
@@ -123,7 +199,7 @@ def label_weights(
 ) -> Array:
     """The weight of each row in each class's one-vs-rest problem, 0 where it is ignored.
 
-    With one label a row, a class's weight goes to its rows in every problem, and "balanced" gives
+    With one label per row, a class's weight goes to its rows in every problem, and "balanced" gives
     all classes the same total. With an indicator it goes to the positives of that class's column,
     and "balanced" gives them the total of the negatives.
 
@@ -135,7 +211,7 @@ def label_weights(
     if sample_weight is not None:
         rows = weight_array(sample_weight, "sample_weight", len(labels))
         if rows.ndim != 1:
-            raise ValueError(f"sample_weight must hold one number a row, not shape {rows.shape}")
+            raise ValueError(f"sample_weight must hold one number per row, not shape {rows.shape}")
         weights *= rows[:, None]
     if class_weight is None:
         return weights
@@ -157,6 +233,43 @@ def label_weights(
     return np.multiply(weights, factors[labels.indices, None], out=weights)
 
 
+def _is_one_column_of_labels(y: Any, known: Array | None) -> bool:
+    """``frame[["label"]]`` means ``frame["label"]``, unless it is for a model of one class."""
+    if not hasattr(y, "columns") or len(y.columns) != 1 or (known is not None and len(known) == 1):
+        return False
+    return not any(map(_is_missing, np.asarray(y)[:, 0]))
+
+
+def _lists_of_names(y: Any) -> list[list[Any]] | None:
+    """The rows, if they list labels and are no matrix of 0 and 1 or single column of labels."""
+    if not isinstance(y, list | tuple) and len(getattr(y, "shape", ())) != 1:
+        return None
+    if not len(y) or not all(isinstance(row, list | set | np.ndarray) for row in y):
+        return None
+    if any(getattr(row, "ndim", 1) != 1 for row in y):
+        return None
+    rows = [row.tolist() if isinstance(row, np.ndarray) else list(row) for row in y]
+    if any(isinstance(row, set) for row in y):
+        return rows
+    widths, cells = set(map(len, rows)), [cell for row in rows for cell in row]
+    if widths == {1} and isinstance(y, list | tuple):
+        return None
+    if any(isinstance(cell, str) and cell not in ("0", "1", "-1") for cell in cells):
+        return rows
+    return rows if len(widths) > 1 and any(cell not in (0, 1, -1) for cell in cells) else None
+
+
+def _read_lists(rows: list[list[Any]], known: Array | None) -> Labels:
+    if not (names := [name for row in rows for name in row]):
+        raise ValueError("y names no label at all")
+    found, columns = distinct_values(np.fromiter(names, object, len(names)), "y")
+    if known is not None:
+        found, columns = known, _positions(found, known)[columns]
+    indicator = np.zeros((len(rows), len(found)), np.float32)
+    indicator[np.repeat(np.arange(len(rows)), list(map(len, rows))), columns] = 1
+    return Labels(found, indicator, True)
+
+
 def _as_array(values: Any) -> Array:
     """An array in which tuples stay whole and numbers beside text stay numbers."""
     if hasattr(values, "__array__") or isinstance(values, str) or not np.iterable(values):
@@ -168,7 +281,9 @@ def _as_array(values: Any) -> Array:
         return np.asarray(items)
     if all(issubclass(kind, list | np.ndarray) for kind in kinds):
         if len(set(map(len, items))) > 1:
-            raise ValueError("the rows differ in length; give several labels a row as an indicator")
+            raise ValueError(
+                "the rows differ in length; give an indicator, or lists of label names"
+            )
         return np.asarray(items)
     return np.fromiter(items, object, len(items))
 
@@ -218,9 +333,9 @@ def _read_indicator(values: Array, names: Array | None, known: Array | None) -> 
     width = indicator.shape[1]
     if known is not None and len(known) != width:
         raise ValueError(f"y has {width} columns, but there are {len(known)} classes")
-    if names is None or names.tolist() == list(range(width)):
+    if names is None or _are_numbers(names):
         return Labels(np.arange(width) if known is None else known, indicator, True)
-    if known is not None and known.tolist() == list(range(width)):
+    if known is not None and _are_numbers(known):
         return Labels(known, indicator, True)
     _positions(names, names)
     classes = names if known is None else known

@@ -1,4 +1,5 @@
 import json
+import re
 import warnings
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ from pinfast.encoding import FisherEncoder, ImageEncoder
 
 # Stripes at these angles, under names that a spreadsheet, Rich or a terminal might act on.
 ANGLES = {"=flat": 0, "[red]upright": 90, "slant\x1b[2J": 45}
+# What a command says on standard error about the data that it read.
+SUMMARY = re.compile(r"^(layout|images|classes|splits|groups|left out|notes): (.*)\n", re.MULTILINE)
 
 
 @dataclass
@@ -21,6 +24,7 @@ class Result:
     code: int
     out: str
     err: str
+    summary: dict[str, str]
 
     @property
     def json(self):
@@ -39,7 +43,9 @@ def run(capsys, monkeypatch, tmp_path):
 
     def call(*arguments):
         with warnings.catch_warnings(action="default", category=UserWarning):
-            return Result(main(list(map(str, arguments))), *capsys.readouterr())
+            code = main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        return Result(code, out, SUMMARY.sub("", err), dict(SUMMARY.findall(err)))
 
     return call
 

@@ -16,7 +16,7 @@ def test_evaluate_picks_a_held_out_split(run, model, photos):
     assert [result.json[key] for key in ("split", "images", "accuracy")] == ["test", 12, 1]
     assert [row["images"] for row in result.json["per_class"]] == [4, 4, 4]
     shutil.copytree(photos / "train", "data/train")
-    assert run("evaluate", model, "data").failed_with("--split: 'train'")
+    assert run("evaluate", model, "data").failed_with("one of train with --split")
 
 
 def test_csv_is_one_rectangle(run, model, photos):
@@ -52,7 +52,7 @@ def test_several_labels(run, model, tags):
     assert run("evaluate", "m", tags, "--html", "r.html", *JSON).json["mean_average_precision"] == 1
     assert "average precision" in Path("r.html").read_text()
     assert run("calibrate", "m", tags, *JSON).json["calibration_images"] == 21
-    assert run("evaluate", model, tags).failed_with("several labels an image")
+    assert run("evaluate", model, tags).failed_with("several labels per image")
 
 
 def test_the_page_replaces_no_input(run, model, photos):

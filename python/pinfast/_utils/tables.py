@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -57,6 +57,12 @@ def readable(value: Value) -> str:
     if isinstance(value, float):
         return f"{value:.3f}"
     return f"{value:,}" if isinstance(value, int) else printable(str(value))
+
+
+def listed(names: Sequence[str], limit: int = 8, show: Callable[[str], str] = repr) -> str:
+    """The first few names, for a message."""
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(show, names[:limit])) + rest
 
 
 def csv_cell(value: Value) -> str:

@@ -45,7 +45,7 @@ from pinfast.images import (
     as_samples,
     with_reading,
 )
-from pinfast.labels import ClassWeight, read_labels
+from pinfast.labels import ClassWeight, read_held_out_labels, read_labels
 from pinfast.metrics import mean_average_precision
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT
 
@@ -309,10 +309,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         self
         """
         check_is_fitted(self)
-        labels = read_labels(y, self.classes_)
-        if labels.multilabel != self.multilabel_:
-            kind = "an indicator matrix" if self.multilabel_ else "one label per image"
-            raise ValueError(f"y must be {kind}, as it was in training")
+        labels = read_held_out_labels(y, images, self.classes_, self.multilabel_)
         if length_of(images) not in (None, len(labels)):
             raise ValueError(f"there are {length_of(images)} images, but y has {len(labels)} rows")
         probabilities = self.assess(images, saliency_maps, progress).probabilities
@@ -463,7 +460,8 @@ class Categorizer(ClassifierMixin, BaseEstimator):
             raise ValueError("mean average precision takes no sample_weight")
         result = self.assess(images, saliency_maps)
         if self.multilabel_:
-            return mean_average_precision(read_labels(y, self.classes_).indicator, result.scores)
+            labels = read_held_out_labels(y, images, self.classes_, multilabel=True)
+            return mean_average_precision(labels.indicator, result.scores)
         truth = read_labels(y)
         if truth.indices is None or len(truth) != len(result):
             raise ValueError(f"y must hold one label for each of the {len(result)} images")

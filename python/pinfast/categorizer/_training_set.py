@@ -45,7 +45,7 @@ class TrainingSet:
 
 def read_training_set(samples: list[Sample], y: Any, groups: Any) -> TrainingSet:
     """Check the labels and the groups, without reading an image."""
-    labels, rows = read_training_labels(y, len(samples)), np.arange(len(samples))
+    labels, rows = read_training_labels(y, len(samples), samples), np.arange(len(samples))
     numbers = rows if groups is None else distinct_values(groups, "groups")[1]
     if len(numbers) != len(samples):
         raise ValueError(f"groups has {len(numbers)} values, but there are {len(samples)} images")

@@ -17,6 +17,7 @@ from pinfast.cli._encode import encode
 from pinfast.cli._evaluate import evaluate
 from pinfast.cli._explain import explain
 from pinfast.cli._info import info, installed_version
+from pinfast.cli._options import with_option_groups
 from pinfast.cli._predict import predict
 from pinfast.cli._train import train
 
@@ -29,7 +30,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for _command in (demo, train, predict, evaluate, calibrate, encode, explain, info):
-    app.command()(_command)
+    app.command()(with_option_groups(_command))
 
 
 def _print_version(wanted: bool) -> None:

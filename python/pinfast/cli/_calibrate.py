@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from pinfast.cli._console import progress_display
+from pinfast.cli._data import INFERRED, DataOptions
 from pinfast.cli._inputs import check_output, load_categorizer
 from pinfast.cli._labelled import VALIDATION_SPLITS, read_held_out
 from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat, Scheduler
@@ -31,6 +32,7 @@ def calibrate(
         str | None,
         typer.Option(metavar="NAME", help="Of DATA with splits; by default calibration, or val."),
     ] = None,
+    data_options: DataOptions = INFERRED,
     maps: Maps = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -44,7 +46,7 @@ def calibrate(
     from pinfast import cluster
 
     model = load_categorizer(model_file, jobs)
-    samples, labels, split = read_held_out(model, data, split, _SPLITS, maps)
+    samples, labels, split = read_held_out(model, data, split or _SPLITS, data_options, maps)
     output = output or model_file
     check_output(output, data, maps, samples=samples)
     unseen = [row for row, seen in enumerate(seen_in_training(model, samples)) if not seen]

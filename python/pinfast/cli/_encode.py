@@ -14,6 +14,7 @@ import typer
 from pinfast._utils.progress import Progress, reported
 from pinfast._utils.tables import Value, csv_cell
 from pinfast.cli._console import progress_display, tell
+from pinfast.cli._data import INFERRED, DataOptions, read_data, read_images
 from pinfast.cli._inputs import check_output, files_of, with_maps
 from pinfast.cli._options import (
     DEFAULT_SEED,
@@ -34,8 +35,6 @@ if TYPE_CHECKING:
     from pinfast.categorizer import Features
     from pinfast.images import Sample
     from pinfast.vectors import ResumableFile
-
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def encode(
@@ -58,6 +57,7 @@ def encode(
     ] = None,
     half: Annotated[bool, typer.Option("--half", help="Write float16, not float32.")] = False,
     restart: Annotated[bool, typer.Option("--restart", help="Discard unfinished work.")] = False,
+    data_options: DataOptions = INFERRED,
     maps: Maps = None,
     white_level: WhiteLevel = None,
     bands: Bands = None,
@@ -80,7 +80,7 @@ def encode(
     source = output.with_suffix(".vocabulary.pinfast") if learns else Path(model)
     if not learns and (white_level, bands) != (None, None):
         raise ValueError("--white-level and --bands are for a preset; a model has its own")
-    samples, labels, split = _read(inputs, split)
+    samples, labels, split = _read(inputs, split, data_options)
     features = None if learns else load_features(source)
     samples = with_maps(samples, maps, features.needs_supplied_maps if features else bool(maps))
     # Until the array is complete, its companions are drafts, so that a finished set stays whole.
@@ -126,20 +126,24 @@ def encode(
     skipped.exit_if_any()
 
 
-def _read(inputs: list[Path], split: str | None) -> tuple[list[Sample], list[Value], str | None]:
+def _read(
+    inputs: list[Path], split: str | None, options: DataOptions
+) -> tuple[list[Sample], list[Value], str | None]:
     """The samples and, if they are a data set, their labels and split."""
-    from pinfast.datasets import find_images, list_splits, read_dataset
-    from pinfast.images import Sample
+    from pinfast.datasets import NoLabelsError, find_images, is_label_file
 
     first, lone = inputs[0], len(inputs) == 1
     if split is not None and not lone:
         raise ValueError("--split needs one data set, not several files or folders")
-    is_table = first.suffix.lower() in _TABLE_SUFFIXES and not first.is_dir()
-    if not (lone and (split or is_table or (first.is_dir() and list_splits(first)))):
-        paths = find_images(inputs)
-        if not lone or any(first in (path, path.parent) for path in paths):  # no class folders
-            return [Sample(path) for path in paths], [], None
-    dataset = read_dataset(first, split)
+    is_data_set = lone and (split or options != INFERRED or is_label_file(first))
+    if not is_data_set and (not lone or any(first in (p, p.parent) for p in find_images(first))):
+        return read_images(inputs, split, options), [], None
+    try:
+        dataset = read_data(first, split, options)
+    except NoLabelsError:
+        if options.label_column or options.group_column:
+            raise
+        return read_images(inputs, split, options), [], split
     labels = dataset.y.tolist()
     if dataset.multilabel:
         labels = [[dataset.classes[i] for i in (row == 1).nonzero()[0]] for row in dataset.y]

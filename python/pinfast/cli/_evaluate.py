@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from pinfast.cli._console import progress_display
+from pinfast.cli._data import INFERRED, DataOptions
 from pinfast.cli._inputs import check_output, load_categorizer
 from pinfast.cli._labelled import TEST_SPLITS, VALIDATION_SPLITS, read_held_out
 from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat, Scheduler, error_rate
@@ -30,6 +31,7 @@ def evaluate(
         Path | None,
         typer.Option(metavar="FILE", help="Also write a page with confusions and the mistakes."),
     ] = None,
+    data_options: DataOptions = INFERRED,
     maps: Maps = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -42,7 +44,7 @@ def evaluate(
 
     model = load_categorizer(model_file, jobs)
     samples, labels, split = read_held_out(
-        model, data, split, TEST_SPLITS + VALIDATION_SPLITS, maps
+        model, data, split or TEST_SPLITS + VALIDATION_SPLITS, data_options, maps
     )
     if html is not None:
         check_output(html, model_file, data, maps, samples=samples)

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from pinfast._utils.tables import Value
+from pinfast._utils.tables import Value, listed
 from pinfast.cli._inputs import check_output, load_categorizer, with_maps
-from pinfast.cli._labelled import listed
 from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat
 from pinfast.cli._output import Format, print_rows
 

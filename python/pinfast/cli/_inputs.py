@@ -46,8 +46,10 @@ def holds_descriptors(sample: Sample) -> bool:
 
 def files_of(samples: Iterable[Sample]) -> Iterator[Path]:
     """The images' files, and their maps'."""
+    from pinfast.images import image_name
+
     for sample in samples:
-        yield Path(sample.name)
+        yield Path(image_name(sample.image))
         if isinstance(sample.saliency_map, str | os.PathLike):
             yield Path(sample.saliency_map)
 

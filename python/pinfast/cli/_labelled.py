@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from pinfast._utils.tables import listed
+from pinfast.cli._data import DataOptions, read_data
 from pinfast.cli._inputs import with_maps
 
 if TYPE_CHECKING:
@@ -26,28 +29,17 @@ class HeldOut(NamedTuple):
 
 
 def read_held_out(
-    model: Categorizer, data: Path, split: str | None, preferred: Sequence[str], maps: Path | None
+    model: Categorizer,
+    data: Path,
+    split: str | Sequence[str],
+    options: DataOptions,
+    maps: Path | None,
 ) -> HeldOut:
-    """Read ``split`` or, by default, the first of the ``preferred`` splits that the data has."""
-    from pinfast.datasets import list_splits, read_dataset
-
-    if split is None and (splits := list_splits(data)):
-        found = {name.casefold() for name in splits}
-        split = next((name for name in preferred if name in found), None)
-        if split is None:
-            raise ValueError(
-                f"{data} has no split named {preferred[0]!r} or the like; "
-                f"choose one with --split: {listed(splits)}"
-            )
-    dataset = read_dataset(data, split)
+    """Read ``split``: one that the user named, or the first of several that the data has."""
+    dataset = read_data(data, split, options)
     samples, labels = _under_classes_of(model, dataset, data)
     samples = with_maps(samples, maps, model.features_.needs_supplied_maps)
     return HeldOut(samples, labels, dataset.split)
-
-
-def listed(names: Sequence[str], limit: int = 8) -> str:
-    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(map(repr, names[:limit])) + rest
 
 
 def _under_classes_of(
@@ -56,39 +48,30 @@ def _under_classes_of(
     import numpy as np
 
     from pinfast.datasets import composed
-    from pinfast.labels import read_labels
+    from pinfast.labels import read_held_out_labels, read_labels
 
     if dataset.multilabel and not model.multilabel_:
-        raise ValueError(f"{data} has several labels an image, but the model was trained on one")
+        raise ValueError(
+            f"{data} has several labels per image, but the model was trained on one; "
+            "use --crops for boxes, or --single-label for the images with one label"
+        )
     known = model.classes_.tolist()
     if dataset.multilabel and known == list(range(len(dataset.classes))):  # columns without names
         return dataset.samples, read_labels(dataset.y)
-    column = {str(label): index for index, label in enumerate(known)}
-    by_letters = {composed(name): index for name, index in column.items()}
-    for name in dataset.classes:
-        if composed(name) in by_letters:
-            column.setdefault(name, by_letters[composed(name)])
-    unknown = [name for name in dataset.classes if name not in column]
+    own = {composed(str(label)): label for label in known}  # files hold only text
+    unknown = [name for name in dataset.classes if name not in own]
     if len(unknown) == len(dataset.classes):
         raise ValueError(
             f"the model knows none of the classes in {data} ({listed(unknown)}); "
-            f"its own are {listed(list(by_letters))}"
+            f"its own are {listed(list(own))}"
         )
     if model.multilabel_:
-        # Several labels an image say nothing of a class that they never mention.
-        y = np.full((len(dataset), len(known)), np.nan if dataset.multilabel else 0, np.float32)
-        given = read_labels(dataset.y, dataset.classes).indicator
-        for name, values in zip(dataset.classes, given.T, strict=True):
-            if name in column:
-                y[:, column[name]] = values
-        samples, left_out = dataset.samples, "those labels are"
-    else:
-        rows = [row for row, name in enumerate(dataset.y) if name in column]
-        y = model.classes_[[column[name] for name in dataset.y[rows]]]
-        samples = [dataset.samples[row] for row in rows]
-        left_out = f"their {len(dataset) - len(rows):,} image(s) are"
+        given = read_labels(dataset.y, dataset.classes)
+        labels = read_held_out_labels(given, (), np.array(list(own)), multilabel=True)
+        return dataset.samples, replace(labels, classes=model.classes_)
+    rows = [row for row, name in enumerate(dataset.y) if name in own]
     if unknown:
-        warnings.warn(
-            f"the model lacks the classes {listed(unknown)}; {left_out} left out", stacklevel=1
-        )
-    return samples, read_labels(y, model.classes_)
+        left_out = f"their {len(dataset) - len(rows):,} image(s) are left out"
+        warnings.warn(f"the model lacks the classes {listed(unknown)}; {left_out}", stacklevel=1)
+    y = [own[name] for name in dataset.y[rows]]
+    return [dataset.samples[row] for row in rows], read_labels(y, model.classes_)

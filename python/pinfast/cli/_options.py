@@ -1,6 +1,10 @@
 """The arguments and options that several commands take."""
 
+import functools
+import inspect
 import re
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +13,33 @@ import typer
 from pinfast.cli._output import Format
 
 DEFAULT_SEED = 0
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """``command`` with each parameter whose type is a dataclass spelled out as its options.
+
+    Typer reads options from a function's signature, and has no way to share a set of them.
+    """
+    own = inspect.signature(command, eval_str=True).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+    }
+    parameters: list[inspect.Parameter] = []
+    for name, parameter in own.items():
+        is_group = name in groups
+        parameters += (
+            inspect.signature(groups[name]).parameters.values() if is_group else [parameter]
+        )
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
 
 
 def error_rate(value: float | None) -> float | None:
@@ -49,7 +80,7 @@ Data = Annotated[
     Path,
     typer.Argument(
         metavar="DATA",
-        help="A folder of class folders, a VOC folder, or a table of paths and labels.",
+        help="Class folders, a table, or a COCO, YOLO, VOC, CVAT or Label Studio export.",
     ),
 ]
 Maps = Annotated[

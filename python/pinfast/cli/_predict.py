@@ -9,6 +9,7 @@ import typer
 
 from pinfast._utils.tables import Value
 from pinfast.cli._console import progress_display
+from pinfast.cli._data import INFERRED, ImageOptions, read_images
 from pinfast.cli._inputs import load_categorizer, with_maps
 from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat, Scheduler, error_rate
 from pinfast.cli._output import Format, print_rows
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 def predict(
     model_file: ModelFile,
     images: Annotated[
-        list[Path], typer.Argument(metavar="IMAGES...", help="Files, or folders to search.")
+        list[Path], typer.Argument(metavar="IMAGES...", help="Files, folders to search, or tables.")
     ],
     alpha: Annotated[
         float | None,
@@ -36,6 +37,10 @@ def predict(
     top: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Print the N likeliest classes.")
     ] = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of data with splits; by default, all.")
+    ] = None,
+    image_options: ImageOptions = INFERRED,
     maps: Maps = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -43,11 +48,9 @@ def predict(
 ) -> None:
     """Name the class of each image, and say how sure that is."""
     from pinfast import cluster
-    from pinfast.datasets import find_images
-    from pinfast.images import Sample
 
     model = load_categorizer(model_file, jobs)
-    samples = [Sample(path) for path in find_images(images)]
+    samples = read_images(images, split, image_options)
     samples = with_maps(samples, maps, model.features_.needs_supplied_maps)
     skipped = Skipped(len(samples))
     with cluster.using(scheduler), progress_display() as progress:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pinfast._utils.tables import listed
 from pinfast.cli._console import progress_display
+from pinfast.cli._data import INFERRED, DataOptions, read_data
 from pinfast.cli._inputs import check_output, holds_descriptors, with_maps
-from pinfast.cli._labelled import listed
 from pinfast.cli._options import (
     DEFAULT_SEED,
     Bands,
@@ -53,6 +54,7 @@ def train(
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of DATA with splits; by default, train.")
     ] = None,
+    data_options: DataOptions = INFERRED,
     saliency: Annotated[
         SaliencyName | None,
         typer.Option(
@@ -96,7 +98,6 @@ def train(
     from pinfast import cluster
     from pinfast.categorizer import Categorizer
     from pinfast.classifiers import ExemplarStage
-    from pinfast.datasets import read_dataset
     from pinfast.images import Reading
     from pinfast.report import Evaluation
 
@@ -109,7 +110,7 @@ def train(
     }
     model = Categorizer.from_preset(preset, random_state=seed, n_jobs=jobs, cache_dir=cache_dir)
     model.set_params(**{name: value for name, value in chosen.items() if value is not None})
-    dataset = read_dataset(data, split)
+    dataset = read_data(data, split, data_options)
     samples = with_maps(dataset.samples, maps, needed=maps is not None)
     check_output(output, data, maps, samples=samples)
     model.set_params(**_weighting(saliency, samples))
@@ -160,7 +161,8 @@ def _learnable(dataset: Dataset, rows: list[int]) -> Labels:
     learnable = (indicator == 1).any(axis=0) & (indicator == 0).any(axis=0)
     kept = [name for name, keep in zip(dataset.classes, learnable, strict=True) if keep]
     if not kept:
-        raise ValueError("all the images have the same label; training needs at least two classes")
+        problem = "all the images have the same label; training needs at least two classes"
+        raise ValueError(problem + "; try --crops" * (dataset.samples[0].regions is not None))
     if lost := sorted(set(dataset.classes) - set(kept)):
         warnings.warn(f"left out {listed(lost)}, which no image has, or every image", stacklevel=1)
     return read_labels(y[:, learnable] if dataset.multilabel else y, kept)

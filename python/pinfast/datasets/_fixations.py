@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pinfast.datasets._numbers import numbers_of
-from pinfast.datasets._table import PATH_NAMES, read_table
+from pinfast.datasets._tables.numbers import numbers_of
+from pinfast.datasets._tables.text import PATH_NAMES, read_table
 from pinfast.images import Fixations, PathLike
 
 _IMAGE = (*PATH_NAMES, "imageid")

@@ -7,9 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from pinfast.datasets._files import composed, files_under, is_input
+from pinfast.datasets._files import LeftOut, files_under, is_input, without_suffix
 from pinfast.datasets._fixations import read_fixations
-from pinfast.images import Fixations, ImageLike, MapLike, PathLike, Sample, as_sample, as_samples
+from pinfast.datasets._names import folded
+from pinfast.images import (
+    Fixations,
+    ImageLike,
+    MapLike,
+    PathLike,
+    Sample,
+    as_sample,
+    as_samples,
+    image_name,
+)
 
 
 def with_saliency_maps(
@@ -28,7 +38,7 @@ def with_saliency_maps(
     samples = list(as_samples(images))
     maps = _by_name(source)
     origin = "the given maps" if isinstance(source, Mapping) else source
-    names = _matching_names([sample.name for sample in samples], maps)
+    names = _matching_names([image_name(sample.image) for sample in samples], maps)
     unmatched = [sample.name for sample, name in zip(samples, names, strict=True) if name is None]
     if unmatched:
         problem = f"nothing in {origin} matches {unmatched[0]} ({len(unmatched)} image(s) in all)"
@@ -48,13 +58,12 @@ def _by_name(source: PathLike | Mapping[str, MapLike]) -> Mapping[str, MapLike]:
         return source
     if not Path(source).is_dir():
         return read_fixations(source)
-    files = filter(is_input, files_under(Path(source)))
+    files = map(Path, filter(is_input, files_under(source, LeftOut())))
     return {file.relative_to(source).as_posix(): file for file in files}
 
 
 def _key(path: Path) -> tuple[str, ...]:
-    parts = (path.with_suffix("") if is_input(path) else path).parts
-    return tuple(composed(part).casefold() for part in parts)
+    return Path(folded(without_suffix(str(path)))).parts
 
 
 def _matching_names(images: list[str], names: Iterable[str]) -> list[str | None]:

@@ -14,7 +14,7 @@ from pinfast._utils.tables import Row, Share, Table, Value
 from pinfast.categorizer import Assessment
 from pinfast.confidence import CoverageReport, coverage_report
 from pinfast.images import Sample, image_name
-from pinfast.labels import read_labels
+from pinfast.labels import read_held_out_labels, read_labels
 
 _REJECTED_PERCENTAGES = (0, 5, 10, 20, 30, 50)
 
@@ -28,7 +28,7 @@ class Evaluation:
     y : one label an image, or an indicator matrix
     paths : sequence of str or Sample
         These two cover all the images that were given, including any that the assessment skipped.
-        A sample is shown with its crop and its reading.
+        A sample is shown with its crop and its reading, and names the columns of ``y``.
     alpha : float
         The error rate allowed to the prediction sets.
     """
@@ -37,7 +37,8 @@ class Evaluation:
         self, assessment: Assessment, y: Any, paths: Sequence[str | Sample], alpha: float = 0.1
     ) -> None:
         self.assessment, self.alpha = assessment, alpha
-        self.truth = read_labels(y, assessment.classes).take(assessment.rows)
+        truth = read_held_out_labels(y, paths, assessment.classes, assessment.labels.ndim == 2)
+        self.truth = truth.take(assessment.rows)
         self.images = [paths[row] for row in assessment.rows]
         self.paths = [image_name(image) for image in self.images]
         self.names = [str(label) for label in assessment.classes.tolist()]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pinfast._utils.arrays import Array
-from pinfast.datasets._table import Table
+from pinfast.datasets._tables.text import Table
 
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-", "."}
 _THOUSANDS = {".": ", '\u2019\u00a0\u202f", ",": ". '\u2019\u00a0\u202f"}  # by decimal mark
