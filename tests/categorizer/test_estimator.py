@@ -7,12 +7,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import pinfast
 from pinfast import Categorizer, Sample, presets
-from pinfast.classifiers import KernelRidge, _streaming
-from pinfast.descriptors import ORH, Precomputed
+from pinfast.classifiers import KernelRidge
+from pinfast.classifiers._solvers import _streaming
+from pinfast.descriptors import COL, Precomputed
 from pinfast.encoding import FisherEncoder, ImageEncoder, MeanEncoder
 from pinfast.fusion import TunedFusion
 from pinfast.images import ImageError
@@ -27,7 +29,8 @@ def test_it_learns_and_its_answers_agree(model, unseen):
     assert_array_equal(model.classes_[probabilities.argmax(axis=1)], y)
     assert_array_equal(model.classes_[model.decision_function(images).argmax(axis=1)], y)
     assert_allclose(probabilities.sum(axis=1), 1)
-    assert_array_equal(model.predict_set(images, alpha=0.2), model.p_values(images) > 0.2)
+    best = y[:, None] == model.classes_
+    assert_array_equal(model.predict_set(images, alpha=0.2), (model.p_values(images) > 0.2) | best)
     assert model.score(images, y) == 1
 
 
@@ -82,15 +85,17 @@ def test_out_of_fold_scores_expose_a_wrong_label(training):
     assert np.flatnonzero(held_out.labels != wrong).tolist() == [0]
 
 
-def test_copies_of_one_group_never_vouch_for_each_other(rng):
-    images, y = (
-        [rng.random((28, 28, 3)) for _ in range(80)] * 3,
-        np.tile(rng.integers(2, size=80), 3),
-    )
-    wide = ImageEncoder(ORH(16, 6, 1), FisherEncoder(4, max_iter=1))  # enough to learn by heart
+def test_images_of_one_group_never_vouch_for_each_other(rng):
+    """Each group has a tint of its own and a random label, and no image is a copy of another."""
+    tints, y = np.tile(rng.random((80, 3)), (3, 1)), np.tile(rng.integers(2, size=80), 3)
+    images = [0.98 * tint + 0.02 * rng.random((28, 28, 3)) for tint in tints]
+    settings = {
+        "sources": ImageEncoder(COL(16, 6, 1), MeanEncoder()),
+        "classifier": KNeighborsClassifier(1),
+        "n_folds": 10,
+    }
     leaky, grouped = (
-        small_model(sources=wide).fit(images, y, groups=groups)
-        for groups in (None, [*range(80)] * 3)
+        small_model(**settings).fit(images, y, groups=groups) for groups in (None, [*range(80)] * 3)
     )
     assert (leaky.out_of_fold_.labels == y).mean() > 0.9
     assert (grouped.out_of_fold_.labels == y).mean() < 0.7

@@ -51,7 +51,7 @@ def test_a_training_map_never_saw_the_boxes_of_its_group(kind, monkeypatch):
         found = []
         monkeypatch.setattr(Features, "encode", lambda *a: found.append(encode(*a)) or found[-1])
         model_with(kind, mirror=True, n_jobs=1).fit(samples, Y[:12], groups=groups)
-        return np.array([channels[0] for channels in found])
+        return np.array([channels[0] for channels in found[-12:]])  # the first pass has no maps
 
     moved = [replace(s, regions=Regions([[0, 0, 96, 40]], s.regions.labels)) for s in SAMPLES[:2]]
     before, after = vectors(SAMPLES[:12]), vectors(moved + SAMPLES[2:12])

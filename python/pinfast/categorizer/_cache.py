@@ -13,7 +13,7 @@ import fcntl
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import map_in_order
 from pinfast.categorizer._features import Features
+from pinfast.categorizer._settings import Settings
 from pinfast.encoding import ImageEncoder
 from pinfast.images import Sample, content_digest, image_name
 from pinfast.vectors import check_free_space, scaled_float16, to_float32
@@ -87,6 +88,10 @@ class Cache:
     settings: str
     digests: Sequence[str]
 
+    def for_vocabularies(self, distorted: bool) -> "Cache":
+        """Vocabularies that are learned from altered copies are kept apart from the others."""
+        return replace(self, settings=f"{self.settings}-distorted") if distorted else self
+
     def read_sources(self) -> dict[str, ImageEncoder] | None:
         """Sources that were learned from these images, or from most of them and no others."""
         paths = self._vocabularies.glob("[0-9]*-*.pinfast")
@@ -102,10 +107,7 @@ class Cache:
         name = f"{len(self._distinct)}-{joblib.hash(self._distinct, 'sha1')}.pinfast"
         _write(self._vocabularies / name, CachedSources(sources, self._distinct))
 
-    def vectors_under(self, features: Features) -> VectorCache | None:
-        """None if the vectors depend on the labels, as they do under a learned map."""
-        if features.learned_maps:
-            return None
+    def vectors_under(self, features: Features) -> VectorCache:
         folder = self.folder / "vectors" / _key(model_file.fingerprint(features, ignore=["n_jobs"]))
         folder.mkdir(parents=True, exist_ok=True)
         return VectorCache(folder, self.digests)
@@ -121,27 +123,24 @@ class Cache:
 
 @contextmanager
 def open_cache(
-    cache_dir: str | os.PathLike[str] | None,
-    unfitted: Features,
-    random_state: object,
-    samples: Sequence[Sample],
-    n_jobs: int | None,
+    unfitted: Features, samples: Sequence[Sample], settings: Settings
 ) -> Iterator[Cache | None]:
     """The cache, or None if there is no folder or the vectors depend on code that may change."""
+    cache_dir, n_jobs = settings.cache_dir, settings.n_jobs
     # Without a random_state each fit draws a seed of its own, and any of them will do.
-    ignore = ["n_jobs", "random_state"] if random_state is None else ["n_jobs"]
+    ignore = ["n_jobs", "random_state"] if settings.random_state is None else ["n_jobs"]
     drawn_by_code = any(callable(sample.saliency_map) for sample in samples)
     if cache_dir is None or drawn_by_code or model_file.fingerprint(unfitted) is None:
         yield None
         return
-    settings = model_file.fingerprint(Features(unfitted.sources, [None], False), ignore)
+    sources = model_file.fingerprint(replace(unfitted, maps=[None], mirror=False), ignore)
     folder = Path(cache_dir).expanduser() / "pinfast-cache"
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("a") as lock:
         _remove_drafts(folder, lock)
         fcntl.flock(lock, fcntl.LOCK_SH)
         digests = map_in_order(lambda sample, _: sample_digest(sample), samples, n_jobs)
-        yield Cache(folder, _key(settings), list(digests))
+        yield Cache(folder, _key(sources), list(digests))
 
 
 def sample_digest(sample: Sample) -> str:

@@ -1,16 +1,17 @@
 """Encoding the training images into matrices, in memory or on disk."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 
 from pinfast import cluster
 from pinfast._utils.arrays import Array
 from pinfast._utils.progress import Progress, reported
 from pinfast._utils.threads import map_in_order
-from pinfast.categorizer._cache import VectorCache
+from pinfast.categorizer._cache import Cache, VectorCache
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._settings import Settings
+from pinfast.categorizer._training_set import TrainingSet
 from pinfast.images import Sample
 from pinfast.vectors import Vectors
 
@@ -18,26 +19,29 @@ from pinfast.vectors import Vectors
 TrainingVectors = list[list[Vectors]]
 
 
-@contextmanager
 def encode_images(
     features: Sequence[Features],
-    samples: Sequence[Sample],
-    cache: VectorCache | None,
+    data: TrainingSet,
     settings: Settings,
+    held: ExitStack,
+    cache: Cache | None,
     progress: Progress | None,
-) -> Iterator[TrainingVectors]:
-    """Each image's vectors under its own ``features``, which are freed on leaving the block."""
-    encodings = _encodings(features, samples, cache, settings.n_jobs)
-    with ExitStack() as matrices:
-        channels: TrainingVectors = []
-        for row, encoding in reported(encodings, "encoding", len(samples), progress):
-            channels = channels or _allocate(encoding, len(samples), settings, matrices)
-            for columns, vectors in zip(channels, encoding, strict=True):
-                if len(vectors) != len(columns):
-                    raise ValueError("some images have one saliency map, and others one per class")
-                for matrix, vector in zip(columns, vectors, strict=True):
-                    matrix[row] = vector
-        yield channels
+) -> TrainingVectors:
+    """Each image's vectors under its own ``features``. They are freed when ``held`` closes.
+
+    A cache needs the same features for every image.
+    """
+    known = None if cache is None else cache.vectors_under(features[0])
+    encodings = _encodings(features, data.samples, known, settings.n_jobs)
+    channels: TrainingVectors = []
+    for row, encoding in reported(encodings, "encoding", len(data), progress):
+        channels = channels or _allocate(encoding, len(data), settings, held)
+        for columns, vectors in zip(channels, encoding, strict=True):
+            if len(vectors) != len(columns):
+                raise ValueError("some images have one saliency map, and others one per class")
+            for matrix, vector in zip(columns, vectors, strict=True):
+                matrix[row] = vector
+    return channels
 
 
 def _encodings(

@@ -1,11 +1,10 @@
 """The estimator that users meet."""
 
-import copy
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,22 +19,22 @@ from pinfast._utils.arrays import Array
 from pinfast._utils.estimators import decision_scores, forget_fit
 from pinfast._utils.progress import Progress, length_of, reported
 from pinfast._utils.registry import saveable
-from pinfast._utils.threads import thread_count
-from pinfast.categorizer._assessment import Assessment
+from pinfast.categorizer._assessment import Assessment, Safeguards
 from pinfast.categorizer._cache import open_cache
+from pinfast.categorizer._calibration import assess_held_out, calibrated, unseen_rows
 from pinfast.categorizer._channel import ChannelScores, check_memory, train_channels
+from pinfast.categorizer._distortion import are_few
 from pinfast.categorizer._encoding import encode_images
 from pinfast.categorizer._fusing import fuse_channels
+from pinfast.categorizer._grouping import draw_folds, group_copies
 from pinfast.categorizer._parameters import changed_parts, nested_parameters
 from pinfast.categorizer._scorer import Scorer
 from pinfast.categorizer._second_stage import train_second_stage
 from pinfast.categorizer._settings import check_settings, resolve_settings
-from pinfast.categorizer._training_set import ErrorHandler, read_training_set, readable_rows
+from pinfast.categorizer._training_set import ErrorHandler, check_images, read_training_set
 from pinfast.categorizer._vocabulary import learn_levels, learn_maps, learn_vocabularies
 from pinfast.descriptors import remembering_tokens
 from pinfast.encoding import ImageEncoder
-from pinfast.folds import assign_folds
-from pinfast.fusion import ScoreCalibrator
 from pinfast.images import (
     ImageLike,
     LevelsLike,
@@ -43,7 +42,6 @@ from pinfast.images import (
     PathLike,
     Sample,
     as_samples,
-    with_reading,
 )
 from pinfast.labels import ClassWeight, read_held_out_labels, read_labels
 from pinfast.metrics import mean_average_precision
@@ -61,6 +59,9 @@ Maps = Iterable[MapLike | None] | None
     "channels_",
     "fusion_",
     "second_stage_",
+    "references_",
+    "copy_index_",
+    "safeguards_",
     "calibrator_",
     "conformal_",
     "n_images_",
@@ -105,7 +106,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         How much each class counts in training.
     n_folds : int, optional
         For the out-of-fold scores on which everything after the classifiers is fitted. The default
-        is 10, or 5 with the preset "pinview".
+        is 10, or 5 with the preset "pinview"; classes of fewer images get fewer.
     warm_start : bool
         Let a second `fit` keep the vocabularies of the first. With a ``cache_dir``, it then
         encodes only the images that are new or have changed.
@@ -129,8 +130,13 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         The fitted sources.
     out_of_fold_ : Assessment
         Of the training images, each by classifiers that did not see it. It is not saved.
-    features_, channels_, fusion_, second_stage_, calibrator_, conformal_
+    copies_, conflicts_ : list of ndarray
+        The positions of each set of training images that are copies of each other, and of each set
+        that is one picture under different labels. They are not saved.
+    features_, channels_, fusion_, second_stage_, calibrator_, conformal_, safeguards_
         The fitted parts, in the order in which an image meets them.
+    references_, copy_index_
+        Sketches of the training images, by which familiarity and copies are judged.
     n_images_ : int
         How many images it was trained on.
     n_calibration_images_ : int
@@ -153,6 +159,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
     __metadata_request__predict: ClassVar = {"images": UNUSED}
     __metadata_request__predict_proba: ClassVar = {"images": UNUSED}
     __metadata_request__decision_function: ClassVar = {"images": UNUSED}
+    __metadata_request__transform: ClassVar = {"images": UNUSED}
     __metadata_request__score: ClassVar = {"images": UNUSED}
 
     def __init__(
@@ -233,6 +240,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
             The model then needs maps to predict, too.
         groups : one hashable per image, optional
             Images of one group, such as frames of one video, are always held out together.
+            Copies of one picture are found, and join a group by themselves.
         progress : callable, optional
             Called as ``progress(stage, done, total)``.
         on_error : callable, optional
@@ -246,62 +254,64 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         data = read_training_set(list(as_samples(images, saliency_maps)), y, groups)
         settings = resolve_settings(self.get_params(deep=False), data.samples)
         check_settings(settings, data, maps_given=saliency_maps is not None)
-        warm = getattr(self, "features_", None) if self.warm_start else None
-        features, n_jobs = learn_levels(settings, data.samples, warm), settings.n_jobs
-        data = data.take(readable_rows(data.samples, features, n_jobs, on_error, progress))
-        data = replace(data, samples=[with_reading(s, features.reading) for s in data.samples])
-        earlier = warm.sources if warm and warm.reading == features.reading else {}
+        earlier = getattr(self, "features_", None) if self.warm_start else None
+        features = learn_levels(settings, data.samples, earlier)
+        data = check_images(data, features, settings.n_jobs, on_error, progress)
 
         with ExitStack() as held:
             extractors = [source.extractor for source in features.sources.values()]
             held.enter_context(remembering_tokens(extractors))
-            cache = held.enter_context(
-                open_cache(settings.cache_dir, features, self.random_state, data.samples, n_jobs)
+            cache = held.enter_context(open_cache(features, data.samples, settings))
+            features = learn_vocabularies(
+                features, data.samples, settings, are_few(data.labels), earlier, cache, progress
             )
-            features = learn_vocabularies(features, data.samples, earlier, cache, progress)
             check_memory(features, data, settings)
-            folds = assign_folds(data.labels, settings.n_folds, data.groups, settings.seed)
-            own_features = learn_maps(features, data, folds, progress)
-            known = cache.vectors_under(features) if cache else None
-            vectors = held.enter_context(
-                encode_images(own_features, data.samples, known, settings, progress)
-            )
+
+            plain = features.without_learned_maps()
+            vectors = encode_images([plain] * len(data), data, settings, held, cache, progress)
+            data, duplicates = group_copies(vectors, data, settings.n_jobs)
+            folds = draw_folds(data, settings)
+            if features.learned_maps:  # they learn from the labels, so they had to wait for folds
+                own_features = learn_maps(features, data, folds, progress)
+                vectors = encode_images(own_features, data, settings, held, None, progress)
+
             channels, held_out = train_channels(vectors, data, folds, settings, progress)
             fusion, fused = fuse_channels(held_out, data, folds, settings)
             second_stage, fused = train_second_stage(
-                settings.second_stage,
-                vectors,
-                fusion.source_weights(),
-                fused,
-                data,
-                folds,
-                thread_count(n_jobs),
+                settings.second_stage, vectors, fusion, fused, data, folds, settings.n_jobs
+            )
+            references, result = assess_held_out(
+                vectors, fused, data, duplicates.conflicts, settings
             )
 
-        scored = np.flatnonzero(np.isfinite(fused).all(axis=1))
-        fused, labels = fused[scored], data.labels.take(scored)
-        calibrator = ScoreCalibrator().fit(fused, labels)
-        conformal = settings.conformal.fit(calibrator.predict_proba(fused), labels)
-
         forget_fit(self)
-        self.classes_, self.multilabel_ = labels.classes, labels.multilabel
+        self.classes_, self.multilabel_ = result.classes, result.multilabel
         self.features_, self.channels_ = features, channels
         self.fusion_, self.second_stage_ = fusion, second_stage
-        self.calibrator_, self.conformal_ = calibrator, conformal
-        self.out_of_fold_ = Assessment(data.rows[scored], fused, calibrator, conformal)
+        self.references_, self.copy_index_ = references, duplicates.index
+        self.calibrator_, self.conformal_ = result.calibrator, result.conformal
+        self.safeguards_, self.out_of_fold_ = result.safeguards, result
+        self.copies_ = [data.rows[rows] for rows in duplicates.copies]
+        self.conflicts_ = [data.rows[rows] for rows in duplicates.conflicts]
         self.n_images_, self.n_calibration_images_ = len(data), 0
         return self
 
     def calibrate(
-        self, images: Images, y: Any, saliency_maps: Maps = None, progress: Progress | None = None
+        self,
+        images: Images,
+        y: Any,
+        saliency_maps: Maps = None,
+        progress: Progress | None = None,
+        on_error: ErrorHandler | None = None,
     ) -> Self:
-        """Base p-values and sets on images that training never saw, which makes them exact.
+        """Base sets and decisions on images that training never saw, which makes them exact.
 
         After `fit` alone they rest on out-of-fold scores, which is close but carries no proof.
+        Copies of training images are left out, with a warning.
 
         Parameters
         ----------
-        images, y, saliency_maps, progress
+        images, y, saliency_maps, progress, on_error
             As for `fit`.
 
         Returns
@@ -309,12 +319,15 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         self
         """
         check_is_fitted(self)
-        labels = read_held_out_labels(y, images, self.classes_, self.multilabel_)
-        if length_of(images) not in (None, len(labels)):
-            raise ValueError(f"there are {length_of(images)} images, but y has {len(labels)} rows")
-        probabilities = self.assess(images, saliency_maps, progress).probabilities
-        self.conformal_ = copy.copy(self.conformal_).fit(probabilities, labels)
-        self.n_calibration_images_ = len(labels)
+        samples = list(self._samples(images, saliency_maps))
+        labels = read_held_out_labels(y, samples, self.classes_, self.multilabel_)
+        if len(samples) != len(labels):
+            raise ValueError(f"there are {len(samples)} images, but y has {len(labels)} rows")
+        result = self.assess(samples, progress=progress, on_error=on_error, copies=True)
+        unseen = unseen_rows(result)
+        result = calibrated(result, labels.take(result.rows), unseen)
+        self.conformal_, self.safeguards_ = result.conformal, result.safeguards
+        self.n_calibration_images_ = len(unseen)
         return self
 
     def assess(
@@ -323,6 +336,9 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         saliency_maps: Maps = None,
         progress: Progress | None = None,
         on_error: ErrorHandler | None = None,
+        *,
+        embeddings: bool = False,
+        copies: bool = False,
     ) -> Assessment:
         """Everything that the model says about some images, from one encoding of them.
 
@@ -330,17 +346,53 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         ----------
         images, saliency_maps, progress, on_error
             As for `fit`. The images may be lazy, and are read in constant memory.
+        embeddings : bool
+            Also keep each image's embedding, as `transform` gives it.
+        copies : bool
+            Also look for copies, of training images and among the images themselves.
 
         Returns
         -------
         Assessment
-            Labels, scores, probabilities, p-values and sets.
+            Labels, probabilities, sets, familiarity and decisions.
         """
         samples = reported(
             self._samples(images, saliency_maps), "predicting", length_of(images), progress
         )
-        rows, fused, exemplars = self._scorer().score(samples, self.n_jobs, on_error)
-        return Assessment(rows, fused, self.calibrator_, self.conformal_, exemplars)
+        if embeddings and self.references_ is None:
+            raise ValueError(
+                "this model was stored by pinfast 0.1.0; train it again to embed images"
+            )
+        index = self.copy_index_ if copies else None
+        scorer = replace(self._scorer(), embeds=embeddings, copy_index=index)
+        scored = scorer.score(samples, self.n_jobs, on_error)
+        return Assessment(
+            scored.rows,
+            scored.fused,
+            self.calibrator_,
+            self.conformal_,
+            scored.exemplars,
+            evidence=scored.evidence if self.references_ else None,
+            safeguards=self.safeguards_ or Safeguards(),
+            embeddings=scored.embeddings if embeddings else None,
+            groups=index.group(scored.fingerprints, scored.fused, self.n_jobs) if index else None,
+            seen=index.contains(scored.fingerprints) if index else None,
+        )
+
+    def transform(self, images: Images, saliency_maps: Maps = None) -> Array:
+        """Embed images, so that those which look alike lie close together.
+
+        Parameters
+        ----------
+        images, saliency_maps
+            As for `fit`.
+
+        Returns
+        -------
+        float32 ndarray of shape (n, width)
+            Rows of unit length and at most 512 values. Those of different fits cannot be compared.
+        """
+        return cast("Array", self.assess(images, saliency_maps, embeddings=True).embeddings)
 
     def predict(self, images: Images, saliency_maps: Maps = None) -> Array:
         """Name each image's best class.
@@ -413,7 +465,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         Returns
         -------
         bool ndarray of shape (n, C)
-            An empty row says "none of these".
+            With one label per image, an empty row says that the image is unfamiliar.
         """
         return self.assess(images, saliency_maps).sets(alpha)
 
@@ -531,7 +583,9 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         return as_samples(images, saliency_maps)
 
     def _scorer(self) -> Scorer:
-        return Scorer(self.features_, self.channels_, self.fusion_, self.second_stage_)
+        return Scorer(
+            self.features_, self.channels_, self.fusion_, self.second_stage_, self.references_
+        )
 
     def _check_state(self) -> None:
         if not hasattr(self, "classes_"):

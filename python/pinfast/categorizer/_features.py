@@ -1,7 +1,7 @@
 """From an image to the vectors of every channel."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
@@ -11,7 +11,7 @@ from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
 from pinfast.descriptors import decoded
 from pinfast.encoding import ImageEncoder, View, mirror_image
-from pinfast.images import ImageLike, Reading, with_reading
+from pinfast.images import ImageLike, Reading, Sample, with_reading
 from pinfast.saliency import LearnedSaliency, Supplied
 
 
@@ -56,6 +56,34 @@ class Features:
         """Those of the maps that are learned in training."""
         return [saliency for saliency in self.maps if isinstance(saliency, LearnedSaliency)]
 
+    @property
+    def _read_by_maps(self) -> list[ImageEncoder]:
+        return [source for item in self.learned_maps for source in item.sources_]
+
+    def without_learned_maps(self) -> "Features":
+        """The same sources with no weights at all, if there is a learned map; else these features.
+
+        Returns
+        -------
+        Features
+        """
+        return replace(self, maps=[None], mirror=False) if self.learned_maps else self
+
+    def decode(self, image: ImageLike) -> Sample:
+        """Decode an image at a size that serves all sources, unless it is decoded already.
+
+        Parameters
+        ----------
+        image : path, bytes, Pillow image, array or Sample
+
+        Returns
+        -------
+        Sample
+            Its image is a `Picture`, if any source reads pixels.
+        """
+        extractors = [source.extractor_ for source in [*self.sources.values(), *self._read_by_maps]]
+        return decoded(with_reading(image, self.reading), extractors)
+
     def encode(self, image: ImageLike, threads: int = 1) -> list[Array]:
         """Encode one image.
 
@@ -89,15 +117,11 @@ class Features:
         list of View
             The source's view of the image and, with ``mirror``, of its mirror image.
         """
-        read_by_maps = [source for item in self.learned_maps for source in item.sources_]
-        readers = [*self.sources.values(), *read_by_maps]
-        sample = decoded(
-            with_reading(image, self.reading), [source.extractor_ for source in readers]
-        )
+        sample = self.decode(image)
         # A learned map is drawn from codes, which pooling then reuses.
         codes = {
             source: source.encoder_.assign(source.patches(sample, threads), threads)
-            for source in dict.fromkeys(read_by_maps)
+            for source in dict.fromkeys(self._read_by_maps)
         }
         drawn = {id(item): item.drawn(sample, codes) for item in self.learned_maps}
         maps = [drawn.get(id(item), item) for item in self.maps]

@@ -1,6 +1,6 @@
 """From images to fused scores, in batches of bounded size, here or on a cluster."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,71 +8,114 @@ import numpy as np
 
 from pinfast import cluster
 from pinfast._utils.arrays import Array
-from pinfast._utils.threads import map_in_order, thread_count
+from pinfast._utils.threads import blas_limit, map_in_order, thread_count
 from pinfast.categorizer._channel import Channel, ChannelScores
+from pinfast.categorizer._familiarity import N_EVIDENCE, gather_evidence
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._second_stage import SecondStage
 from pinfast.categorizer._training_set import ErrorHandler
+from pinfast.embedding import (
+    Appearance,
+    CopyIndex,
+    References,
+    appearance_of,
+    embed,
+    fingerprints,
+    sketch,
+)
 from pinfast.fusion import FusionRule
 from pinfast.images import Sample
 
 # A batch shares one pass over the classifiers' weights.
-_BATCH_BYTES = 1 << 25
+_BATCH_BYTES, _BATCH_ROWS = 1 << 25, 1024
+
+_Encoded = tuple[list[Array], Appearance]
 
 
 class Scored(NamedTuple):
-    """Some images' positions, fused scores, and winning exemplars or else -1."""
+    """What is known of some images before calibration. An array that is not wanted is empty."""
 
     rows: Array
     fused: Array
     exemplars: Array
+    evidence: Array
+    embeddings: Array
+    fingerprints: Array
+
+
+class _Batch(NamedTuple):
+    rows: Array
+    vectors: list[Array]  # for each channel, of shape (n, columns, length)
+    appearances: Sequence[Appearance]
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """The parts of a model that see images and vectors. Only these travel to a cluster."""
+    """The parts of a model that see images and vectors. Only these travel to a cluster.
+
+    With ``references`` it gathers the evidence for familiarity, and embeddings if it ``embeds``.
+    With a ``copy_index`` it makes fingerprints.
+    """
 
     features: Features
     channels: list[Channel]
     fusion: FusionRule
     second_stage: SecondStage | None
+    references: References | None = None
+    embeds: bool = False
+    copy_index: CopyIndex | None = None
 
     def score(
         self, samples: Iterable[Sample], n_jobs: int | None, on_error: ErrorHandler | None
     ) -> Scored:
         """The scores of the samples that can be encoded."""
         if cluster.is_in_use():
-            batches = self._score_on_cluster(samples, on_error)
+            batches = list(self._score_on_cluster(samples, on_error))
         else:
-            batches = self._score_here(samples, n_jobs, on_error)
-        nothing = Scored(
-            np.empty(0, int), np.empty((0, len(self.fusion.classes_))), np.empty(0, int)
-        )
-        return Scored(*map(np.concatenate, zip(nothing, *batches, strict=True)))
+            batches = list(self._score_here(samples, n_jobs, on_error))
+        return Scored(*map(np.concatenate, zip(*batches, strict=True))) if batches else self._none()
 
     def channel_scores(self, samples: Iterable[Sample], n_jobs: int | None) -> ChannelScores:
         """What the fusion rule is given for some samples."""
-        threads = thread_count(n_jobs)
-        parts = [
-            self._score_channels(vectors, threads)
-            for _, vectors in self._batches(samples, n_jobs, None)
-        ]
+        batches, threads = self._batches(samples, n_jobs, None), thread_count(n_jobs)
+        parts = [self._score_channels(batch.vectors, threads) for batch in batches]
         scores, confidences = zip(*parts, strict=True)
         return ChannelScores(
             np.hstack(scores), None if confidences[0] is None else np.hstack(confidences)
         )
 
+    def _none(self) -> Scored:
+        rows, fused = np.empty(0, int), np.empty((0, len(self.fusion.classes_)))
+        coordinates = np.empty((0, len(self.references.sketches) if self.references else 0))
+        evidence, prints = np.empty((0, N_EVIDENCE)), np.empty((0, 0), np.uint64)
+        return Scored(rows, fused, rows, evidence, embed(coordinates, fused), prints)
+
     def _score_here(
         self, samples: Iterable[Sample], n_jobs: int | None, on_error: ErrorHandler | None
     ) -> Iterator[Scored]:
         threads = thread_count(n_jobs)
-        for rows, vectors in self._batches(samples, n_jobs, on_error):
-            fused = self.fusion.fuse(*self._score_channels(vectors, threads))
-            if self.second_stage is None:
-                yield Scored(rows, fused, np.full(len(rows), -1))
-            else:
-                refined = self.second_stage.refine(fused, [own[:, 0] for own in vectors], threads)
-                yield Scored(rows, refined.scores, refined.exemplar)
+        for batch in self._batches(samples, n_jobs, on_error):
+            # These products are small, and BLAS's idle threads would spin beside the encoding.
+            with blas_limit(1):
+                scored = self._score_batch(batch, threads)
+            yield scored
+
+    def _score_batch(self, batch: _Batch, threads: int) -> Scored:
+        fused = self.fusion.fuse(*self._score_channels(batch.vectors, threads))
+        firsts, exemplars = [own[:, 0] for own in batch.vectors], np.full(len(fused), -1)
+        if self.second_stage is not None:
+            refined = self.second_stage.refine(fused, firsts, threads)
+            fused, exemplars = refined.scores, refined.exemplar
+        evidence = embeddings = prints = np.empty((0, 0))
+        if self.references is not None:
+            measures, coordinates = self.references.compare(sketch(firsts), threads)
+            evidence = gather_evidence(measures, batch.appearances)
+            embeddings = embed(coordinates, fused) if self.embeds else embeddings
+        if self.copy_index is not None:
+            prints = fingerprints(
+                firsts[self.copy_index.channel], self.copy_index.centre, batch.appearances
+            )
+        return Scored(batch.rows, fused, exemplars, evidence, embeddings, prints)
 
     def _score_channels(self, vectors: list[Array], threads: int) -> ChannelScores:
         pairs = zip(self.channels, vectors, strict=True)
@@ -80,29 +123,31 @@ class Scorer:
 
     def _batches(
         self, samples: Iterable[Sample], n_jobs: int | None, on_error: ErrorHandler | None
-    ) -> Iterator[tuple[Array, list[Array]]]:
-        """The positions of some images, and each channel's vectors as (n, columns, length)."""
-
-        def encode(sample: Sample, threads: int) -> tuple[Sample, list[Array] | ValueError]:
+    ) -> Iterator[_Batch]:
+        def encode(sample: Sample, threads: int) -> tuple[Sample, _Encoded | ValueError]:
             try:
-                return sample, self.features.encode(sample, threads)
+                decoded = self.features.decode(sample)
+                return sample, (
+                    self.features.encode(decoded, threads),
+                    appearance_of(decoded.image),
+                )
             except ValueError as error:
                 return sample, error
 
-        def stacked(batch: dict[int, list[Array]]) -> tuple[Array, list[Array]]:
-            return np.array(list(batch)), list(map(np.stack, zip(*batch.values(), strict=True)))
-
-        batch: dict[int, list[Array]] = {}
+        encoded: dict[int, _Encoded] = {}
         for row, (sample, result) in enumerate(map_in_order(encode, samples, n_jobs)):
             if isinstance(result, ValueError):
                 _report(sample, result, on_error)
                 continue
-            batch[row] = result
-            if len(batch) * sum(vectors.nbytes for vectors in result) >= _BATCH_BYTES:
-                yield stacked(batch)
-                batch = {}
-        if batch:
-            yield stacked(batch)
+            encoded[row] = result
+            if (
+                len(encoded) * sum(vectors.nbytes for vectors in result[0]) >= _BATCH_BYTES
+                or len(encoded) == _BATCH_ROWS
+            ):
+                yield _stacked(encoded)
+                encoded = {}
+        if encoded:
+            yield _stacked(encoded)
 
     def _score_on_cluster(
         self, samples: Iterable[Sample], on_error: ErrorHandler | None
@@ -126,3 +171,10 @@ def _report(sample: Sample, error: ValueError, on_error: ErrorHandler | None) ->
     if on_error is None:
         raise error
     on_error(sample, error)
+
+
+def _stacked(encoded: dict[int, _Encoded]) -> _Batch:
+    vectors, appearances = zip(*encoded.values(), strict=True)
+    return _Batch(
+        np.array(list(encoded)), list(map(np.stack, zip(*vectors, strict=True))), appearances
+    )

@@ -8,8 +8,10 @@ import numpy as np
 
 from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
+from pinfast._utils.threads import thread_count
 from pinfast.categorizer._training_set import TrainingSet
 from pinfast.classifiers import ExemplarStage, Refinement
+from pinfast.fusion import FusionRule
 from pinfast.images import image_path
 from pinfast.labels import Labels
 from pinfast.vectors import Vectors, apply_weights
@@ -81,18 +83,16 @@ def check_second_stage(stage: ExemplarStage, labels: Labels, memory_limit: float
 def train_second_stage(
     stage: ExemplarStage | None,
     vectors: list[list[Vectors]],
-    weights: Array,
+    fusion: FusionRule,
     fused: Array,
     data: TrainingSet,
     folds: Array,
-    threads: int,
+    n_jobs: int | None,
 ) -> tuple[SecondStage | None, Array]:
-    """The fitted stage, if one is wanted, and the out-of-fold scores after it.
-
-    ``weights`` says how much each channel counts in the first stage's ``fused`` scores.
-    """
+    """The fitted stage, if one is wanted, and the out-of-fold scores after it."""
     if stage is None:
         return None, fused
+    weights, threads = fusion.source_weights(), thread_count(n_jobs)
     usable = [channel for channel, columns in enumerate(vectors) if len(columns) == 1]
     if not usable:
         raise ValueError("second_stage needs a saliency map that does not depend on the class")

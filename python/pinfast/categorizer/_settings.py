@@ -23,7 +23,7 @@ from pinfast.encoding import ImageEncoder
 from pinfast.fusion import FusionRule
 from pinfast.images import LevelsLike, Sample, learn_reading
 from pinfast.labels import ClassWeight, label_weights
-from pinfast.saliency import LearnedSaliency, Supplied
+from pinfast.saliency import LearnedSaliency, Saliency, Supplied
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,10 +128,15 @@ def _check_features(features: Features) -> None:
     for source in features.sources.values():
         if isinstance(source.saliency, LearnedSaliency):
             raise ValueError("give a learned map to Categorizer(saliency=...), not to one source")
+        source.check_parameters()
     if not features.maps:
         raise ValueError("saliency is an empty list; give None for no map")
     for item in features.maps:
-        if isinstance(item, type) or not (item is None or callable(getattr(item, "weights", item))):
+        if isinstance(item, Saliency):
+            item.check_parameters()
+        elif isinstance(item, type) or not (
+            item is None or callable(getattr(item, "weights", item))
+        ):
             raise ValueError(f"saliency must be a map, as in pinfast.saliency, not {item!r}")
 
 

@@ -13,8 +13,9 @@ from pinfast import cluster
 from pinfast._utils.arrays import Array
 from pinfast._utils.progress import Progress, reported
 from pinfast.categorizer._features import Features
-from pinfast.descriptors import ORH, Extractor
-from pinfast.images import Sample, Shape, load_picture, with_reading
+from pinfast.descriptors import ORH, decoded
+from pinfast.embedding import Appearance, appearance_of
+from pinfast.images import Sample, image_path, with_reading
 from pinfast.labels import Labels, distinct_values, read_labels, read_training_labels
 from pinfast.saliency import supplied_map
 
@@ -30,17 +31,21 @@ class TrainingSet:
     labels: Labels
     groups: Array
     rows: Array
+    appearances: Sequence[Appearance] = ()
 
     def __len__(self) -> int:
         return len(self.samples)
 
-    def take(self, rows: Array) -> "TrainingSet":
-        """Some of the images, without any class that can no longer be learned from them."""
-        if len(rows) == len(self):
-            return self
-        samples = [self.samples[row] for row in rows]
-        labels = _learnable(self.labels.take(rows))
-        return TrainingSet(samples, labels, self.groups[rows], self.rows[rows])
+    def groups_per_class(self) -> Array:
+        """How many groups hold each class, with one label per image."""
+        assert self.labels.indices is not None
+        pairs = np.unique([self.labels.indices, self.groups], axis=1)
+        return np.bincount(pairs[0], minlength=len(self.labels.classes))
+
+    def describe(self, row: int) -> str:
+        """What a message calls an image."""
+        sample = self.samples[row]
+        return sample.name if image_path(sample) else f"image {self.rows[row]}"
 
 
 def read_training_set(samples: list[Sample], y: Any, groups: Any) -> TrainingSet:
@@ -49,60 +54,74 @@ def read_training_set(samples: list[Sample], y: Any, groups: Any) -> TrainingSet
     numbers = rows if groups is None else distinct_values(groups, "groups")[1]
     if len(numbers) != len(samples):
         raise ValueError(f"groups has {len(numbers)} values, but there are {len(samples)} images")
-    if not numbers.any():
-        raise ValueError("holding images out needs at least 2 images in different groups")
-    return TrainingSet(samples, labels, numbers, rows)
+    return TrainingSet(samples, labels, _checked_groups(numbers), rows)
 
 
-def readable_rows(
+def check_images(
+    data: TrainingSet,
+    features: Features,
+    n_jobs: int | None,
+    on_error: ErrorHandler | None,
+    progress: Progress | None,
+) -> TrainingSet:
+    """The images that can be read, without any class that can no longer be learned from them."""
+    samples = [with_reading(sample, features.reading) for sample in data.samples]
+    appearances = readable(samples, features, n_jobs, on_error, progress)
+    rows = list(appearances)
+    return TrainingSet(
+        [samples[row] for row in rows],
+        _learnable(data.labels.take(rows)),
+        _checked_groups(data.groups[rows]),
+        data.rows[rows],
+        list(appearances.values()),
+    )
+
+
+def readable(
     samples: Sequence[Sample],
     features: Features,
     n_jobs: int | None,
     on_error: ErrorHandler | None,
     progress: Progress | None,
-) -> Array:
-    """The positions of the samples that can be read. Without ``on_error``, any other is an error.
+) -> dict[int, Appearance]:
+    """By position, the appearance of each sample that can be read.
 
-    Files are decoded at their smallest size, which costs little beside encoding them, so that a bad
-    one is found before the long work begins.
+    Without ``on_error``, any other is an error. Decoding costs little beside encoding, and finds a
+    bad file before the long work begins.
     """
-    problems = cluster.map_samples(partial(_problem_with, features), samples, n_jobs)
-    kept = []
-    for row, problem in enumerate(reported(problems, "checking files", len(samples), progress)):
-        if problem is None:
-            kept.append(row)
+    results = cluster.map_samples(partial(_look_at, features), samples, n_jobs)
+    appearances = {}
+    for row, result in enumerate(reported(results, "checking files", len(samples), progress)):
+        if not isinstance(result, ValueError):
+            appearances[row] = result
         elif on_error is None:
-            raise problem
+            raise result
         else:
-            on_error(samples[row], problem)
-    if not kept:
-        raise ValueError(f"none of the images can be read; {problem}")
-    return np.array(kept)
+            on_error(samples[row], result)
+    if not appearances:
+        raise ValueError(f"none of the images can be read; {result}")
+    return appearances
 
 
-def _problem_with(features: Features, row: int, sample: Sample, threads: int) -> ValueError | None:
-    given = [source.extractor or ORH() for source in features.sources.values()]
-    extractors = [item for item in given if isinstance(item, Extractor)]
-    without_pixels = [item for item in extractors if item.max_pixels == 0]
-
-    def check_size(sides: Shape) -> None:
-        for extractor in extractors:
-            extractor.check_size(sides)
-
+def _look_at(features: Features, row: int, sample: Sample, threads: int) -> Appearance | ValueError:
+    extractors = [source.extractor or ORH() for source in features.sources.values()]
+    map_is_a_file = isinstance(sample.saliency_map, str | os.PathLike | None)
     try:
-        for extractor in without_pixels:
-            extractor.stream(sample)
-        if len(without_pixels) < len(given):
-            load_picture(
-                with_reading(sample, features.reading), max_pixels=1, check_size=check_size
-            )
-        if features.needs_supplied_maps and isinstance(
-            sample.saliency_map, str | os.PathLike | None
-        ):
+        for extractor in extractors:
+            if getattr(extractor, "max_pixels", None) == 0:
+                extractor.stream(sample)
+        appearance = appearance_of(decoded(sample, extractors).image)
+        if features.needs_supplied_maps and map_is_a_file:
             supplied_map(sample)
     except ValueError as error:
         return error
-    return None
+    return appearance
+
+
+def _checked_groups(numbers: Array) -> Array:
+    if not np.ptp(numbers):
+        raise ValueError("holding images out needs at least 2 images in different groups")
+    return numbers
 
 
 def _learnable(labels: Labels) -> Labels:

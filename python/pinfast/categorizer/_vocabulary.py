@@ -1,5 +1,6 @@
 """Learning how to encode: the white level, the vocabularies, and any learned saliency maps."""
 
+import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,10 +12,11 @@ from sklearn.base import clone
 from pinfast._utils.arrays import Array
 from pinfast._utils.progress import Progress
 from pinfast.categorizer._cache import Cache
+from pinfast.categorizer._distortion import distorted
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._settings import Settings, resolve_settings
-from pinfast.categorizer._training_set import TrainingSet, readable_rows
-from pinfast.descriptors import remembering_tokens
+from pinfast.categorizer._training_set import TrainingSet, readable
+from pinfast.descriptors import ORH, remembering_tokens
 from pinfast.encoding import FisherEncoder, ImageEncoder, TooFewPointsError
 from pinfast.images import Sample, learn_reading, with_reading
 
@@ -41,10 +43,11 @@ def learn_features(
     """
     settings = resolve_settings(params, samples)
     features = learn_levels(settings, samples)
-    rows = readable_rows(samples, features, settings.n_jobs, lambda *_: None, progress)
+    samples = [with_reading(sample, features.reading) for sample in samples]
+    rows = readable(samples, features, settings.n_jobs, lambda *_: None, progress)
     with remembering_tokens(source.extractor for source in features.sources.values()):
-        readable = [with_reading(samples[row], features.reading) for row in rows]
-        return learn_vocabularies(features, readable, {}, None, progress)
+        kept = [samples[row] for row in rows]
+        return learn_vocabularies(features, kept, settings, progress=progress)
 
 
 def learn_levels(
@@ -69,30 +72,35 @@ def learn_levels(
 def learn_vocabularies(
     features: Features,
     samples: Sequence[Sample],
-    earlier: Mapping[str, ImageEncoder],
-    cache: Cache | None,
-    progress: Progress | None,
+    settings: Settings,
+    distort: bool = False,
+    earlier: Features | None = None,
+    cache: Cache | None = None,
+    progress: Progress | None = None,
 ) -> Features:
     """The features with fitted sources.
 
     A source is not learned again if ``earlier`` has one of its name and settings, or if the cache
-    has the vocabularies.
+    has the vocabularies. With ``distort``, those that rescale images learn from altered copies.
     """
-    kept = {
-        name: earlier[name]
+    known = earlier.sources if earlier and earlier.reading == features.reading else {}
+    sources = {
+        name: known[name]
         for name, source in features.sources.items()
-        if name in earlier and _recipe(earlier[name]) == _recipe(source)
+        if name in known and _recipe(known[name]) == _recipe(source)
     }
-    cache = None if kept else cache
+    cache = None if sources or cache is None else cache.for_vocabularies(distort)
     if cache is not None and (cached := cache.read_sources()) is not None:
         return replace(features, sources=cached)
-    sources = {
-        name: kept.get(name) or _fitted_source(name, source, samples, progress)
-        for name, source in features.sources.items()
-    }
+    altered = functools.cache(lambda: distorted(samples, settings.seed, settings.n_jobs))
+    for name, source in features.sources.items():
+        if name not in sources:
+            rescales = bool(getattr(source.extractor or ORH(), "max_pixels", None))
+            images = altered() if distort and rescales else samples
+            sources[name] = _fitted_source(name, source, images, progress)
     if cache is not None:
         cache.write_sources(sources)
-    return replace(features, sources=sources)
+    return replace(features, sources={name: sources[name] for name in features.sources})
 
 
 def learn_maps(

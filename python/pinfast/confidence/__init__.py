@@ -5,6 +5,8 @@ held-out examples. `p_values` does the ranking, `InductiveConformal` derives str
 classifier's scores, and the other estimators bring a classifier of their own. Sets, confidence and
 rejection all follow from a matrix of p-values, whatever made it.
 
+`PrecisionControl` accepts only answers of which a chosen share is right.
+
 `DensityConfidence` needs no labels: it asks whether a vector lies where the training vectors do.
 """
 
@@ -18,6 +20,7 @@ from pinfast.confidence._inductive import InductiveConformal
 from pinfast.confidence._ranks import p_values
 from pinfast.confidence._report import CoverageReport, coverage_report
 from pinfast.confidence._selection import NonconformitySelection, select_by_nonconformity
+from pinfast.confidence._selective import PrecisionControl
 from pinfast.confidence._transductive import TransductiveSVM
 from pinfast.confidence._wrapper import ConformalClassifier
 
@@ -27,6 +30,7 @@ __all__ = [
     "DensityConfidence",
     "InductiveConformal",
     "NonconformitySelection",
+    "PrecisionControl",
     "TransductiveSVM",
     "confidence_and_credibility",
     "coverage_report",

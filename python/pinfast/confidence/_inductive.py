@@ -27,6 +27,8 @@ from pinfast.labels import read_labels
 
 PROBABILITY_SCORES = ("lac", "aps", "raps")
 _SCORES = ("auto", "margin", *PROBABILITY_SCORES)
+# Beyond any score, and yet finite, so that smoothing can step past it.
+_STRANGEST = 1e300
 _REFERENCES = ("auto", "pooled", "class", "missed_rate")
 
 
@@ -113,7 +115,13 @@ class InductiveConformal(BaseEstimator):
         self.keep_unseen = keep_unseen
         self.n_jobs = n_jobs
 
-    def fit(self, scores: ArrayLike, y: Any, classes: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        scores: ArrayLike,
+        y: Any,
+        classes: ArrayLike | None = None,
+        abstained: ArrayLike | None = None,
+    ) -> Self:
         """Calibrate on the scores of held-out examples.
 
         Parameters
@@ -124,6 +132,9 @@ class InductiveConformal(BaseEstimator):
             One label per example, or an indicator in which NaN is ignored.
         classes : array-like of shape (n_classes,), optional
             The class of each column. By default they are the sorted labels of ``y``.
+        abstained : boolean array-like of shape (n_examples,), optional
+            With one label per example, those on which a rule of your own gives no answer. All their
+            labels count as strangest, so that the promise holds although their sets are empty.
 
         Returns
         -------
@@ -131,6 +142,8 @@ class InductiveConformal(BaseEstimator):
         """
         labels = read_labels(y, classes)
         self.check_parameters(labels.multilabel)
+        if labels.multilabel and abstained is not None:
+            raise ValueError("abstained needs one label per example, but y is an indicator")
         values, are_probabilities = _checked(scores)
         if values.shape[:1] != (len(labels),):
             raise ValueError(f"scores has shape {values.shape}, but y has {len(labels)} examples")
@@ -147,24 +160,26 @@ class InductiveConformal(BaseEstimator):
         if labels.indices is None:
             self._rank_indicator(self._strangeness(values, stream=0)[0], labels.indicator)
         else:
-            own, _ = self._strangeness(values, stream=0, only=labels.indices)
+            own, _ = self._strangeness(values, abstained, stream=0, only=labels.indices)
             self._rank_labels(own.ravel(), labels.indices)
         return self
 
-    def p_values(self, scores: ArrayLike) -> Array:
+    def p_values(self, scores: ArrayLike, abstained: ArrayLike | None = None) -> Array:
         """The p-value of each label. A small one rules the label out.
 
         Parameters
         ----------
         scores : array-like of shape (n_examples, n_classes)
             Of the same kind as in `fit`.
+        abstained : boolean array-like of shape (n_examples,), optional
+            As in `fit`.
 
         Returns
         -------
         ndarray of shape (n_examples, n_classes)
         """
         check_is_fitted(self, "ranking_")
-        return self.ranking_.p_values(*self._strangeness(scores), self.n_jobs)
+        return self.ranking_.p_values(*self._strangeness(scores, abstained), self.n_jobs)
 
     def absence_p_values(self, scores: ArrayLike) -> Array:
         """The p-value of each label being *absent*.
@@ -190,7 +205,9 @@ class InductiveConformal(BaseEstimator):
         ranking = self.absence_ranking_ or self.ranking_
         return ranking.p_values(self._of_absence(strangeness), uniform, self.n_jobs)
 
-    def predict_set(self, scores: ArrayLike, alpha: float = 0.1) -> Array:
+    def predict_set(
+        self, scores: ArrayLike, alpha: float = 0.1, abstained: ArrayLike | None = None
+    ) -> Array:
         """The labels with a p-value above ``alpha``.
 
         A set may be empty. A label with too few calibration examples for ``alpha`` stays in every
@@ -202,6 +219,8 @@ class InductiveConformal(BaseEstimator):
             Of the same kind as in `fit`.
         alpha : float in (0, 1)
             The error rate allowed.
+        abstained : boolean array-like of shape (n_examples,), optional
+            As in `fit`.
 
         Returns
         -------
@@ -209,9 +228,9 @@ class InductiveConformal(BaseEstimator):
         """
         check_is_fitted(self, "ranking_")
         if self.seed_ is None:
-            sets = self._strangeness(scores)[0] <= self.ranking_.limits(level_of(alpha))
+            sets = self._strangeness(scores, abstained)[0] <= self.ranking_.limits(level_of(alpha))
         else:
-            sets = prediction_sets(self.p_values(scores), alpha)
+            sets = prediction_sets(self.p_values(scores, abstained), alpha)
         examples = "calibration examples" + " of each class" * (self.reference_ == "class")
         sets[:, too_few_for(alpha, self.ranking_.sizes, self.classes_, examples)] = True
         if self.keep_unseen and self.reference_ != "class":
@@ -266,7 +285,11 @@ class InductiveConformal(BaseEstimator):
         return values
 
     def _strangeness(
-        self, scores: ArrayLike, stream: int = 1, only: Array | None = None
+        self,
+        scores: ArrayLike,
+        abstained: ArrayLike | None = None,
+        stream: int = 1,
+        only: Array | None = None,
     ) -> tuple[Array, Array | None]:
         """The strangeness of every label, and the random numbers that smooth its p-value.
 
@@ -280,11 +303,16 @@ class InductiveConformal(BaseEstimator):
             random = np.random.default_rng([self.seed_, stream, zlib.crc32(values.data)])
             own_part, uniform = random.random((2, len(values), 1)).repeat(asked.shape[1], axis=2)
         if self.score_ in ("margin", "lac"):
-            return -asked, uniform  # LAC's 1 - p has the same order, but rounds small p together
-        mass, count = _likelier_labels(values, asked)
-        strangeness = mass + own_part * asked
-        if self.score_ == "raps":
-            strangeness += self.raps_penalty * np.maximum(0, count + 1 - self.raps_rank)
+            strangeness = -asked  # LAC's 1 - p has the same order, but rounds small p together
+        else:
+            mass, count = _likelier_labels(values, asked)
+            strangeness = mass + own_part * asked
+            if self.score_ == "raps":
+                strangeness += self.raps_penalty * np.maximum(0, count + 1 - self.raps_rank)
+        if abstained is not None:
+            if np.shape(abstained) != (len(values),):
+                raise ValueError(f"abstained must hold one boolean for each of {len(values)} rows")
+            strangeness[np.asarray(abstained, bool)] = _STRANGEST
         return strangeness, uniform
 
     def _of_absence(self, strangeness: Array) -> Array:

@@ -1,0 +1,110 @@
+"""The last step of training: from held-out scores to probabilities, sets and decisions."""
+
+import copy
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pinfast._utils.arrays import Array
+from pinfast._utils.threads import thread_count
+from pinfast.categorizer._assessment import Assessment, Safeguards
+from pinfast.categorizer._encoding import TrainingVectors
+from pinfast.categorizer._familiarity import Familiarity, gather_evidence
+from pinfast.categorizer._rare_classes import RareClasses
+from pinfast.categorizer._settings import Settings
+from pinfast.categorizer._training_set import TrainingSet
+from pinfast.confidence import PrecisionControl
+from pinfast.embedding import MOST_REFERENCES, References, embed, sketch
+from pinfast.fusion import ScoreCalibrator
+from pinfast.labels import Labels
+from pinfast.vectors import spans
+
+
+def choose_references(
+    vectors: TrainingVectors, data: TrainingSet, seed: int
+) -> tuple[References, Array]:
+    """One image from each of some groups, evenly from the classes; and each image's own, or -1."""
+    order = np.random.default_rng(seed).permutation(len(data))
+    rows = order[np.sort(np.unique(data.groups[order], return_index=True)[1])]
+    classes = np.nan_to_num(data.labels.indicator[rows]).argmax(axis=1)
+    by_class = np.argsort(classes, kind="stable")
+    turns = np.arange(len(rows)) - np.searchsorted(classes[by_class], classes[by_class])
+    rows = np.sort(rows[by_class[np.argsort(turns, kind="stable")[:MOST_REFERENCES]]])
+    of_group = np.full(data.groups.max() + 1, -1)
+    of_group[data.groups[rows]] = np.arange(len(rows))
+    sketches = np.vstack([_sketches(vectors, part) for part in _in_blocks(vectors, rows)])
+    return References.of(sketches), of_group[data.groups]
+
+
+def assess_held_out(
+    vectors: TrainingVectors,
+    fused: Array,
+    data: TrainingSet,
+    conflicts: Sequence[Array],
+    settings: Settings,
+) -> tuple[References, Assessment]:
+    """The model's references, and the calibrated assessment of the images that have scores."""
+    references, own = choose_references(vectors, data, settings.seed)
+    rows, threads = np.flatnonzero(np.isfinite(fused).all(axis=1)), thread_count(settings.n_jobs)
+    compared = [
+        references.compare(_sketches(vectors, part), threads, own[part])
+        for part in _in_blocks(vectors, rows)
+    ]
+    measures, coordinates = map(np.vstack, zip(*compared, strict=True))
+    evidence = gather_evidence(measures, [data.appearances[row] for row in rows.tolist()])
+    fused, labels, groups = fused[rows], data.labels.take(rows), data.groups[rows]
+
+    # One of two labels on the same picture is wrong, which says nothing about the model.
+    trusted = ~np.isin(rows, np.concatenate([*conflicts, []]))
+    trusted |= trusted.mean() < 0.5
+    rare = None
+    if labels.indices is not None and not isinstance(settings.class_weight, dict):
+        rare = RareClasses.fit(fused[trusted], labels.indices[trusted], data.groups_per_class())
+    result = Assessment(
+        data.rows[rows],
+        fused,
+        ScoreCalibrator().fit(fused[trusted], labels.take(trusted)),
+        settings.conformal,
+        evidence=evidence,
+        safeguards=Safeguards(Familiarity.fit(evidence, fused, len(np.unique(groups))), rare),
+        embeddings=embed(coordinates, fused),
+        groups=groups,
+    )
+    return references, calibrated(result, labels, np.flatnonzero(trusted))
+
+
+def calibrated(result: Assessment, labels: Labels, rows: Array) -> Assessment:
+    """The assessment with its sets and its decisions based on the labels of some of its rows."""
+    abstained = None if labels.multilabel else result.withheld[rows]
+    conformal = copy.copy(result.conformal).fit(
+        result.unflagged_probabilities[rows], labels.take(rows), abstained=abstained
+    )
+    # Copies are right or wrong together, so only one of each group counts as evidence.
+    if result.groups is not None:
+        rows = rows[np.unique(result.groups[rows], return_index=True)[1]]
+    precision = PrecisionControl().fit(
+        result.probabilities[rows], labels.take(rows), withheld=result.withheld[rows]
+    )
+    safeguards = replace(result.safeguards, precision=precision)
+    return replace(result, conformal=conformal, safeguards=safeguards)
+
+
+def unseen_rows(result: Assessment) -> Array:
+    """The rows that are no copies of training images, and so can calibrate."""
+    rows = np.arange(len(result)) if result.seen is None else np.flatnonzero(~result.seen)
+    if not len(rows):
+        raise ValueError("the model was trained on these images; calibrating needs others")
+    if left_out := len(result) - len(rows):
+        message = f"left out {left_out:,} image(s) that the model was trained on, or copies of them"
+        warnings.warn(message, stacklevel=3)
+    return rows
+
+
+def _in_blocks(vectors: TrainingVectors, rows: Array) -> list[Array]:
+    return [rows[span] for span in spans(len(rows), sum(own[0].shape[1] for own in vectors))]
+
+
+def _sketches(vectors: TrainingVectors, rows: Array) -> Array:
+    return sketch([columns[0][rows] for columns in vectors])

@@ -1,0 +1,97 @@
+"""Joining copies to the user's groups, and drawing folds that keep each group together."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xxhash
+
+from pinfast._utils.arrays import Array
+from pinfast.categorizer._encoding import TrainingVectors
+from pinfast.categorizer._settings import Settings
+from pinfast.categorizer._training_set import TrainingSet
+from pinfast.embedding import CopyIndex, find_copies, fingerprints, joined, short_sketch
+from pinfast.folds import assign_folds
+from pinfast.labels import Labels
+
+_CONFLICTS_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Duplicates:
+    """The sets of training images that are copies, or are one picture under two labels."""
+
+    copies: list[Array]
+    conflicts: list[Array]
+    index: CopyIndex
+
+
+def group_copies(
+    vectors: TrainingVectors, data: TrainingSet, n_jobs: int | None
+) -> tuple[TrainingSet, Duplicates]:
+    """The training set in which copies share a group, and what was found."""
+    firsts = [columns[0] for columns in vectors]
+    # The longest vector says most about the individual image.
+    channel = int(np.argmax([matrix.shape[1] for matrix in firsts]))
+    matrix, count = firsts[channel], len(data)
+    centre = short_sketch(matrix.combine(np.full((1, count), 1 / count), n_jobs))[0]
+    prints = np.vstack(
+        [fingerprints(block, centre, data.appearances[rows]) for rows, block in matrix.blocks()]
+    )
+    exact = [
+        _digest([prints[row], *(own.directions(np.array([row])) for own in firsts)])
+        for row in range(count)
+    ]
+    found = find_copies(
+        prints, _class_sizes(data.labels), np.array(exact, np.uint64), matrix.shape[1], n_jobs
+    )
+    conflicts = [rows for rows in _sets(found.same) if _disagree(data.labels.indicator[rows])]
+    _warn_of(conflicts, data)
+    groups = joined(data.groups, found.near)
+    index = CopyIndex.of(channel, matrix.shape[1], centre, prints, found.scales)
+    duplicates = Duplicates(_sets(found.near), conflicts, index)
+    return replace(data, groups=groups) if groups.any() else data, duplicates
+
+
+def draw_folds(data: TrainingSet, settings: Settings) -> Array:
+    """Each image's fold.
+
+    There are no more folds than a typical class has groups. Otherwise a held-out image's class
+    would be the smallest in its training, which counts against it more than a few images can make
+    up for.
+    """
+    n_folds = settings.n_folds
+    if not data.labels.multilabel:
+        sizes = np.sort(data.groups_per_class())
+        sizes = sizes[sizes > 1]  # a class of one group is never both trained on and held out
+        n_folds = min(n_folds, int(sizes[(len(sizes) - 1) // 2])) if len(sizes) else n_folds
+    return assign_folds(data.labels, n_folds, data.groups, settings.seed)
+
+
+def _class_sizes(labels: Labels) -> Array:
+    """How many images share each image's class; all of them, with several labels per image."""
+    if labels.indices is None:
+        return np.full(len(labels), len(labels))
+    return np.bincount(labels.indices)[labels.indices]
+
+
+def _digest(parts: list[Array]) -> int:
+    return xxhash.xxh3_64_intdigest(b"".join(part.data for part in parts))
+
+
+def _sets(numbers: Array) -> list[Array]:
+    """The positions of each number that occurs more than once."""
+    rows = np.flatnonzero(np.bincount(numbers)[numbers] > 1)
+    rows = rows[np.argsort(numbers[rows], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1) if len(rows) else []
+
+
+def _disagree(indicator: Array) -> bool:
+    return bool(((indicator == 1).any(axis=0) & (indicator == 0).any(axis=0)).any())
+
+
+def _warn_of(conflicts: list[Array], data: TrainingSet) -> None:
+    named = [" = ".join(map(data.describe, rows[:4])) for rows in conflicts[:_CONFLICTS_NAMED]]
+    if named:
+        rest = f"; and {len(conflicts) - len(named):,} more" if len(conflicts) > len(named) else ""
+        warnings.warn(f"one picture has different labels: {'; '.join(named)}{rest}", stacklevel=4)

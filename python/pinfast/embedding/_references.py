@@ -1,0 +1,106 @@
+"""The sketches of some training images, and how others relate to them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import linalg
+
+from pinfast._utils.arrays import Array
+from pinfast._utils.registry import saveable
+from pinfast.embedding._sketch import fold, unit_rows
+from pinfast.vectors import apply_weights, to_float16
+
+# With sketches of 8,192 bytes, this many keep a model's references under 4 MB.
+MOST_REFERENCES = 448
+N_MEASURES = 4
+
+_MOST_SCORES = 512 - MOST_REFERENCES
+_SCORE_WEIGHT = 0.5
+_NEIGHBOURS = 3
+# Added to the references' cosines with themselves, as a share of their typical distance.
+_RIDGE = 0.1
+
+
+class _Geometry(NamedTuple):
+    rows: Array  # the references at unit length, in float16
+    whitening: Array  # W, with W.T @ W the inverse of their kernel matrix plus the ridge
+    crowding: Array  # each one's mean cosine with its nearest others
+
+
+@saveable("embedding.References", "sketches")
+@dataclass(frozen=True, eq=False)
+class References:
+    """The int8 sketches of at least two training images, of which none is a copy of another."""
+
+    sketches: Array
+
+    @classmethod
+    def of(cls, sketches: Array) -> Self:
+        peaks = np.abs(sketches).max(axis=1, keepdims=True)
+        return cls(np.rint(127 * sketches / np.where(peaks > 0, peaks, 1)).astype(np.int8))
+
+    def compare(
+        self, sketches: Array, threads: int, own: Array | None = None
+    ) -> tuple[Array, Array]:
+        """How alike each sketch is to the references, and its coordinates in their span.
+
+        ``own`` names for each sketch a reference that the measures leave out, or -1, so that a
+        training image is measured as a new one would be.
+
+        The measures, all larger for a more familiar image, are the mean cosine with the three
+        nearest references, that cosine relative to their own, the mean cosine with all, and the
+        length of the sketch's projection on their span.
+        """
+        rows, whitening, crowding = self._geometry
+        cosines = apply_weights(sketches, rows, threads).astype(np.float64)
+        coordinates = cosines @ whitening.T
+        squared_length = np.einsum("ij,ij->i", coordinates, coordinates)
+        if own is not None:
+            # Without reference j, k' H k loses (H k)_j^2 / H_jj.
+            images = np.flatnonzero(own >= 0)
+            columns = whitening[:, own[images]].T
+            lost = (coordinates[images] * columns).sum(axis=1) ** 2 / (columns**2).sum(axis=1)
+            squared_length[images] -= lost
+            cosines[images, own[images]] = np.nan
+        nearest, closeness = _nearest(cosines)
+        measures = [
+            closeness,
+            closeness / np.maximum(crowding[nearest].mean(axis=1), 0.01),
+            np.nanmean(cosines, axis=1),
+            np.sqrt(np.maximum(squared_length, 0)),
+        ]
+        return np.column_stack(measures), coordinates.astype(np.float32)
+
+    @cached_property
+    def _geometry(self) -> _Geometry:
+        units = unit_rows(self.sketches.astype(np.float32))
+        kernel = (units @ units.T).astype(np.float64)
+        identity = np.eye(len(kernel))
+        crowding = _nearest(np.where(identity, np.nan, kernel))[1]
+        ridge = max(_RIDGE * (1 - np.median(crowding)), 1e-3)
+        factor = np.linalg.cholesky(kernel + ridge * identity)
+        whitening = linalg.solve_triangular(factor, identity, lower=True)
+        return _Geometry(to_float16(units), whitening, crowding)
+
+    def _check_state(self) -> None:
+        if self.sketches.ndim != 2 or not 2 <= len(self.sketches) <= MOST_REFERENCES:
+            raise ValueError(f"there must be 2 to {MOST_REFERENCES} reference sketches")
+
+
+def embed(coordinates: Array, scores: Array) -> Array:
+    """Unit-length embeddings from the coordinates of `References.compare` and the class scores.
+
+    The scores bring images of one class together, and the coordinates order them within it.
+    """
+    centred = (scores - scores.mean(axis=1, keepdims=True)).astype(np.float32)
+    by_class = fold(centred, min(_MOST_SCORES, centred.shape[1]), seed=0)
+    return unit_rows(np.hstack([unit_rows(coordinates), _SCORE_WEIGHT * unit_rows(by_class)]))
+
+
+def _nearest(cosines: Array) -> tuple[Array, Array]:
+    """Each row's nearest references and its mean cosine with them; NaN stands for one left out."""
+    count = min(_NEIGHBOURS, cosines.shape[1] - 1)
+    nearest = np.argpartition(-cosines, count - 1, axis=1)[:, :count]
+    return nearest, np.take_along_axis(cosines, nearest, axis=1).mean(axis=1)
