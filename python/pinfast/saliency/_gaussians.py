@@ -80,11 +80,15 @@ def from_boxes(boxes: ArrayLike, shape: Shape, scale: float = 0.5) -> Array:
     corners = corners[(corners[:, 2:] > corners[:, :2]).all(axis=1)]
     if not len(corners):
         return np.ones((height, width), np.float32)
-    highest = np.zeros((height, width), np.float32)
-    for x0, y0, x1, y1 in corners:
+
+    def drawn(box: Array) -> Array:
+        x0, y0, x1, y1 = box
         down = _profiles((y0 + y1) / 2, scale * (y1 - y0), height)
-        across = _profiles((x0 + x1) / 2, scale * (x1 - x0), width)
-        np.maximum(highest, np.outer(down, across), out=highest)
+        return np.outer(down, _profiles((x0 + x1) / 2, scale * (x1 - x0), width))
+
+    highest = drawn(corners[0])
+    for box in corners[1:]:
+        np.maximum(highest, drawn(box), out=highest)
     return highest
 
 
