@@ -68,8 +68,9 @@ def _library_limit(library: LibController, threads: int) -> Iterator[None]:
     )
     key = library, threading.get_ident() if per_thread else None
     with _BLAS_LOCK:
-        threads = min(threads, library.num_threads)
         held = _BLAS_LIMITS.setdefault(key, [library.num_threads])
+        if library.num_threads < min(held):  # The host program has lowered it meanwhile.
+            threads = min(threads, library.num_threads)
         held.append(threads)
         _set_threads(library, min(held))
     try:
