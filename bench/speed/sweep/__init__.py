@@ -9,14 +9,14 @@ TOPICS = ("metrics", "confidence", "fusion", "classifiers", "saliency", "encodin
 
 # Public names with no work of their own. The jobs reach the base classes through their subclasses.
 UNTIMED = {
-    "classifiers": "Classifier GramClassifier Refinement",
+    "classifiers": "Classifier GramClassifier KernelClassifier Refinement",
     "confidence": "CoverageReport",
     "descriptors": "Extractor MAX_DESCRIPTORS SetLike remembering_tokens",
-    "encoding": "CodebookEncoder Codes Encoder TooFewPointsError",
+    "encoding": "CodebookEncoder Codes Encoder PyramidLike TooFewPointsError View mirror_image",
     "fusion": "FusionRule",
     "metrics": "PrecisionRecall Rejection Reliability",
     "pairwise": "",
-    "saliency": "LearnedSaliency Saliency",
+    "saliency": "Grid LearnedSaliency Saliency",
 }
 
 

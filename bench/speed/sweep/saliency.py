@@ -9,6 +9,7 @@ from bench.speed.peers import opencv_fine_grained, opencv_means
 from bench.speed.sweep.inputs import IMAGE_SHAPES, paths, photograph
 from bench.speed.sweep.jobs import Race, job
 from pinfast import saliency
+from pinfast.classifiers import KernelRidge
 from pinfast.descriptors import ORH
 from pinfast.encoding import FisherEncoder, ImageEncoder
 from pinfast.images import Regions, Sample
@@ -125,6 +126,15 @@ def learn(kind, images, classes):
     model = kind(random_state=0)
     model.cross_fit(model.teacher(samples, read_labels(np.arange(images) % classes)), [source()])
     return model
+
+
+@job(IMAGE_SHAPES, saliency.patch_shares)
+def shares(wide, high):
+    encoder = source().encoder_
+    classifier = KernelRidge(1).fit(source().transform(paths(20)), np.arange(20) % 2)
+    patches = ORH().extract(photograph(wide, high))
+    given = encoder, encoder.assign(patches), np.ones(len(patches)), classifier, [0, 1]
+    yield Race("patch_shares", partial(saliency.patch_shares, *given))
 
 
 @job([(20, 2), (200, 2), (100, 100)], *LEARNED)
