@@ -1,0 +1,1 @@
+"""Checks for `make lint` that no library offers."""
