@@ -184,19 +184,27 @@ def test_a_thread_that_outlives_the_main_one_still_gets_its_answers():
 
 
 @needs_two_cores
-def test_no_thread_spins_after_a_single_frame(tmp_path):
+@pytest.mark.parametrize("classifier", ["None", "RidgeClassifier()"])
+def test_no_thread_spins_after_a_single_frame(classifier):
     """Spinning is what makes frames dear on a busy machine, and it shows while the caller sleeps.
 
-    A spinning thread burns milliseconds after each frame, and a sleeping one nothing.
+    A spinning thread burns milliseconds after each frame, and a sleeping one nothing. The
+    vectors are long enough that scikit-learn's product with them would wake BLAS's threads.
     """
-    small_model(n_jobs=2).fit(*scenes(18, seed=0)).save(tmp_path / "model.pinfast")
     script = f"""
     import time
     import numpy as np
-    import pinfast
+    from sklearn.linear_model import RidgeClassifier
+    from pinfast import Categorizer
+    from pinfast.descriptors import ORH
+    from pinfast.encoding import FisherEncoder, ImageEncoder
 
-    model = pinfast.load({str(tmp_path / "model.pinfast")!r}).set_params(n_jobs=2)
-    frame, idle = np.random.default_rng(0).random((200, 200, 3)), []
+    rng = np.random.default_rng(0)
+    source = ImageEncoder(ORH(16, 4, 1), FisherEncoder(64, 64, pyramid=(3,), max_iter=1))
+    model = Categorizer(sources={{"orh": source}}, classifier={classifier}, n_folds=2, n_jobs=2)
+    model.fit(list(rng.random((32, 40, 40, 3))), np.arange(32) % 8)
+    frame, idle = rng.random((200, 200, 3)), []
+    time.sleep(0.3)
     for _ in range(9):
         model.predict([frame])
         before = time.process_time()
