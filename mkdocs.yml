@@ -98,6 +98,7 @@ nav:
           - fusion: api/fusion.md
           - pairwise: api/pairwise.md
           - metrics: api/metrics.md
+          - curation: api/curation.md
           - explanation: api/explanation.md
           - plot: api/plot.md
           - report: api/report.md

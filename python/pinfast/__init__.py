@@ -21,6 +21,7 @@ _MODULES = (
     "classifiers",
     "cluster",
     "confidence",
+    "curation",
     "datasets",
     "descriptors",
     "encoding",
