@@ -123,6 +123,15 @@ def test_yolo_splits(paint, write, shown, monkeypatch, folder, settings):
             assert shown(read_dataset(path, split)) == {image: [name]}
 
 
+def test_yolo_takes_names_from_above_only_for_a_part_of_a_data_set(paint, write):
+    root = paint("train/images/1.jpg", "bolts/1.jpg")
+    write("data.yaml", "names: [nut]")
+    write("bolts/classes.txt", "bolt")
+    for file in ("train/labels/1.txt", "bolts/1.txt"):
+        write(file, "0 0.2 0.25 0.2 0.3")
+    assert [read_dataset(root / name).classes for name in ("train", "bolts")] == [["nut"], ["bolt"]]
+
+
 def test_darknet_as_cvat_writes_it(paint, write, shown):
     root = paint("obj_train_data/1.jpg", "obj_train_data/2.jpg")
     write("obj.names", "nut")

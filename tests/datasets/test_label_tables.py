@@ -99,7 +99,7 @@ def test_labels_that_differ_in_case_only(table):
         read_dataset(table("path,label\na.jpg,cat\nb.jpg,Cat"))
 
 
-@pytest.mark.parametrize("spelling", ["Train.", "\uff54rain"])
+@pytest.mark.parametrize("spelling", ["Train.", "training", "\uff54rain"])
 def test_no_row_is_lost_to_the_spelling_of_its_split(table, spelling):
     assert len(read_dataset(table(f"path,label,split\na.jpg,a,train\nb.jpg,b,{spelling}"))) == 2
 
@@ -107,6 +107,21 @@ def test_no_row_is_lost_to_the_spelling_of_its_split(table, spelling):
 def test_accents_match_however_they_are_stored(table):
     path = table("path,label\na.jpg,caf\u00e9\nin/b c.png,cafe\u0301")
     assert read_dataset(path).y.tolist() == ["caf\u00e9"] * 2
+
+
+@pytest.mark.parametrize("twin", ["cat.", "\uff43at"])
+def test_labels_that_differ_by_a_slip(table, twin):
+    with pytest.warns(UserWarning, match="count as two classes"):
+        read_dataset(table(f"path,label\na.jpg,cat\nb.jpg,{twin}"))
+
+
+def test_remarks_beside_the_only_other_column(table):
+    assert read_dataset(table("path,kind,Remarks\na.jpg,cat,blurred")).y.tolist() == ["cat"]
+
+
+def test_a_box_needs_all_its_coordinates(table):
+    with pytest.raises(ValueError, match="line 2: the box lacks"):
+        read_dataset(table("path,label,x,y,w,h\na.jpg,cat,3,,9,9"))
 
 
 def test_groups_that_differ_in_case_only(table):
@@ -240,6 +255,14 @@ def test_one_table_per_split(make, write):
     assert list_splits(root) == ["train", "valid"]
     assert read_dataset(root).y.tolist() == [[1, 0, 1], [0, 0, 1]]
     assert read_dataset(root, "val").y.tolist() == [[0, 1, 0]]
+
+
+def test_tags_are_split_alike_in_the_table_of_each_split(make, write):
+    root = make("1.jpg", "2.jpg", "3.jpg")
+    write("train.csv", "id,tags", "1,scab", "2,rust")
+    write("test.csv", "id,tags", "3,rust scab")
+    assert read_dataset(root).y.tolist() == [[0, 1], [1, 0]]
+    assert read_dataset(root, "test").y.tolist() == [[1, 1]]
 
 
 def test_a_competitions_other_tables_are_no_labels(make, write, shown):

@@ -108,6 +108,12 @@ def test_subfolders_a_lone_split_and_an_image_without_xml(make, write, shown):
     assert shown(read_dataset(root)) == {"JPEGImages/a/1.jpg": [], "JPEGImages/b/1.jpg": ["nut"]}
 
 
+def test_folders_of_masks_are_no_classes(make, write, shown):
+    root = make("JPEGImages/1.jpg", "SegmentationClass/1.png", "SegmentationObject/1.png")
+    write("Annotations/1.xml", xml("nut"))
+    assert shown(read_dataset(root)) == {"JPEGImages/1.jpg": ["nut"]}
+
+
 def test_tags_come_from_the_class_lists(make, write):
     root = make("JPEGImages/1.jpg", "JPEGImages/2.jpg")
     write("ImageSets/Main/train.txt", "1", "2")

@@ -93,7 +93,8 @@ def _opens_as_image(file: str) -> bool:
 
 
 def suffix_of(name: str) -> str:
-    return name[name.rfind(".") :].lower() if "." in name else ""
+    _, dot, suffix = name.rpartition(".")
+    return dot and dot + suffix.lower()
 
 
 def is_input(name: str) -> bool:

@@ -36,20 +36,25 @@ def folded(name: str) -> str:
     return composed(name).casefold()
 
 
+def loosely(name: str) -> str:
+    """``name`` without what slips in typing: letter case, full-width letters and a final stop."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
 @lru_cache(2**16)
 def tidy(name: str) -> str:
     """The name of a class or group, with joined accents and single spaces."""
-    return " ".join(composed(name).split())
+    return " ".join(composed(name).replace("\0", "").split())
 
 
 def warn_of_twins(names: Iterable[str], kind: str, source: Path) -> None:
     """Names keep their letter case, since "a" and "A" can be two classes. Often it is a slip."""
     first: dict[str, str] = {}
-    twins = [name for name in sorted(names) if first.setdefault(name.casefold(), name) != name]
+    twins = [name for name in sorted(names) if first.setdefault(loosely(name), name) != name]
     if twins:
         more = f", as do {len(twins) - 1:,} more pair(s)" if twins[1:] else ""
         warnings.warn(
-            f"{source}: {first[twins[0].casefold()]!r} and {twins[0]!r} count as two {kind}{more}; "
+            f"{source}: {first[loosely(twins[0])]!r} and {twins[0]!r} count as two {kind}{more}; "
             "spell them alike if they are one",
             stacklevel=2,
         )

@@ -169,13 +169,13 @@ def _recognise(source: Source) -> Listing:
     try:
         listing = _from_label_files(source)
     except ValueError as error:
-        if len(classes) < 2:
+        if by_folder.is_guess:
             raise
         warnings.warn(f"the folders are read as the classes, because {error}", stacklevel=3)
         listing = None
     if listing is not None:
         agrees = 2 * len(classes & set(map(folded, listing.class_names()))) > len(classes)
-        if len(classes) < 2 or listing.outranks_folders:
+        if by_folder.is_guess or listing.outranks_folders:
             return listing
         if not agrees and not listing.is_guess and _cuts_across(source, listing, by_folder):
             return listing
@@ -197,7 +197,8 @@ def _cuts_across(source: Source, listing: Listing, by_folder: Listing) -> bool:
         for r in located(replace(source, left_out=LeftOut()), replace(listing, notes=[]), None)
     ]
     is_one_to_one = all(len(set(side)) == len(set(pairs)) for side in zip(*pairs, strict=True))
-    return 2 * len(pairs) >= len(folder_of) and not is_one_to_one
+    varies = len({labels for _, labels in pairs}) > 1
+    return 2 * len(pairs) >= len(folder_of) and varies and not is_one_to_one
 
 
 def _from_label_files(source: Source) -> Listing | None:

@@ -68,7 +68,7 @@ class Listing:
     columns : sequence of str
         The columns of a table that held the labels.
     is_guess : bool
-        Whether nothing but their content says that those columns hold labels.
+        Whether nothing but their content says that those columns, or the folders, hold labels.
     outranks_folders : bool
         Whether the format's own rule is that these labels count, and never the folders' names.
     """

@@ -30,6 +30,7 @@ class Resolver:
         self._images = None if images is None else str(Path(images))
         self._folders_of = cache(_telling_folders)
         self._absolute = cache(os.path.abspath)
+        self._may_hold = cache(self._could_hold)
         self._claims: dict[str, str] = {}
 
     def find(self, name: str, folder: str, split: str | None = None) -> str | None:
@@ -111,8 +112,7 @@ class Resolver:
         return set().union(*folders) - set(self._folders_of(os.path.abspath(self._folder)))
 
     def _fitting(self, name: str, literal: str, split: str | None) -> list[str]:
-        stem = _stem(name)
-        files = self._by_stem.get(stem) or self._by_stem.get(_stem_as_uploaded(name), [])
+        files = self._by_stem.get(_stem(name)) or self._by_stem.get(_stem_as_uploaded(name), [])
         kind = split and split_kind(split)
         files = [file for file in files if self._may_be(file, name, literal, kind)]
         if len(files) < 2:
@@ -123,15 +123,15 @@ class Resolver:
 
     def _may_be(self, file: str, name: str, literal: str, split: str | None) -> bool:
         """A namesake must not stand in for a missing image: dog/1.jpg is not cat/1.jpg."""
-        if _folder(file) == _folder(literal):
+        if (folder := _folder(file)) == _folder(literal):
             return True
         suffix = suffix_of(name)
-        if suffix != suffix_of(file) and suffix in self._suffixes:  # a mask, perhaps
+        if suffix in self._suffixes and suffix != suffix_of(file):  # a mask, perhaps
             return False
-        own, named = (
-            self._folders_of(self._absolute(_folder(file))),
-            self._folders_of(_folder(name)),
-        )
+        return self._may_hold(folder, _folder(name), split)
+
+    def _could_hold(self, folder: str, named_folder: str, split: str | None) -> bool:
+        own, named = self._folders_of(self._absolute(folder)), self._folders_of(named_folder)
         if split in self._known_folders and split not in own and not named:
             return not any(map(split_named, self._known_folders.intersection(own)))
         return all(part in own for part in named[-1:] if part in self._known_folders)

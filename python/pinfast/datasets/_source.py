@@ -1,5 +1,6 @@
 """The file or folder that is being read, with the user's choices and one listing of its files."""
 
+import io
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,6 +40,7 @@ class Source:
     needs_labels: bool = True
     left_out: LeftOut = field(default_factory=LeftOut)
     not_labels: list[str] = field(default_factory=list)  # why files were passed over
+    names_seen: set[str] = field(default_factory=set)  # in the cells of the tables read so far
     _parsed: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -79,11 +81,13 @@ class Source:
     def json(self, file: str) -> Any:
         """The content of a JSON file, or the list of a JSON Lines file's rows."""
         if file not in self._parsed:
-            with reading(file):
-                text = read_text(file)
-                if suffix_of(file) == ".jsonl":
-                    text = f"[{','.join(filter(str.strip, text.split(chr(10))))}]"
-                self._parsed[file] = json.loads(text)
+            text = read_text(file)
+            if suffix_of(file) == ".jsonl":
+                lines = enumerate(io.StringIO(text, newline=None), 1)
+                content = [_json(row, f"{file}, line {n}") for n, row in lines if row.strip()]
+            else:
+                content = _json(text, file)
+            self._parsed[file] = content
         return self._parsed[file]
 
     def parts(self, file: str) -> list[str]:
@@ -113,6 +117,11 @@ class Source:
 
     def _folder_split(self, file: str) -> str | None:
         return next(filter(None, map(split_named, self.parts(file)[:-1])), None)
+
+
+def _json(text: str, place: str) -> Any:
+    with reading(f"{place} as JSON"):
+        return json.loads(text)
 
 
 @contextmanager

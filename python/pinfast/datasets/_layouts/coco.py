@@ -32,6 +32,8 @@ def _is_coco(content: Any) -> bool:
 def _records(content: dict[str, Any], file: str, split: str | None) -> Iterator[Record]:
     """Categories that no object has are no classes: Roboflow adds one for the project itself."""
     names = {str(entry["id"]): tidy(str(entry["name"])) for entry in content["categories"]}
+    if any(entry["name"] in (None, "") for entry in content["categories"]):
+        raise ValueError("a category has no name")
     labels: dict[str, set[str]] = {str(image["id"]): set() for image in content["images"]}
     boxes: dict[str, list[Box]] = {image: [] for image in labels}
     if len(labels) < len(content["images"]):

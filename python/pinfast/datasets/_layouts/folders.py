@@ -44,6 +44,9 @@ def read(source: Source, left_out: LeftOut) -> Listing:
             f"{source.path} has {found} of images, and no label files; "
             f"put images in folders such as {source.path / 'cat/1.jpg'}, or give a label file"
         )
+    # With images/ or JPEGImages/ on the way, the folders were made for label files, if any.
+    above = next(iter(places.values()))[:depth]
+    listing.is_guess = len(classes) < 2 or is_wrapped or any(map(is_plain, (*above, *classes)))
     return listing
 
 

@@ -40,5 +40,5 @@ def _rows(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
             kind = result.get("type", "")
             if kind.endswith("labels") or kind in ("choices", "taxonomy"):
                 size = {key: result[key] for key in result if key.startswith("original_")}
-                controls.setdefault(result["from_name"], []).append(result["value"] | size)
+                controls.setdefault(str(result["from_name"]), []).append(result["value"] | size)
         yield task["data"] | controls | {"annotation_id": "done", "annotator": None}

@@ -5,14 +5,13 @@ JSON-MIN.
 """
 
 import math
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pinfast._utils.tables import listed
 from pinfast.datasets._files import suffix_of
-from pinfast.datasets._names import split_kind, split_mentioned, split_named, tidy
+from pinfast.datasets._names import loosely, split_kind, split_mentioned, split_named, tidy
 from pinfast.datasets._records import Box, Listing, NoLabelsError, Record
 from pinfast.datasets._source import Source
 from pinfast.datasets._tables import columns
@@ -29,7 +28,8 @@ def read(source: Source) -> Listing | None:
         return read_rows(_load(str(source.path), source), source)
     listings: dict[str, Listing] = {}
     unclear: dict[str, ValueError] = {}
-    for file in filter(_may_hold_labels, source.label_files(*SUFFIXES)):
+    files = filter(_may_hold_labels, source.label_files(*SUFFIXES))
+    for file in sorted(files, key=_trains, reverse=True):  # it shows best how labels are listed
         try:
             listings[file] = read_rows(_load(file, source), source)
         except NoLabelsError as problem:
@@ -179,7 +179,7 @@ def _splits(table: Table, column: int | None) -> Sequence[str | None]:
     cells = table.cells(column)
     if "" in cells:
         raise table.error(cells.index(""), "the split is empty")
-    names = {
-        cell: unicodedata.normalize("NFKC", cell).casefold().rstrip(".") for cell in set(cells)
-    }
+    spelled = {cell: loosely(cell) for cell in dict.fromkeys(cells)}
+    first = {split_kind(name): name for name in reversed(spelled.values()) if name != "trainval"}
+    names = {c: n if n == "trainval" else first[split_kind(n)] for c, n in spelled.items()}
     return [names[cell] for cell in cells]

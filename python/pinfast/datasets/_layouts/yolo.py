@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pinfast.datasets._files import is_input, read_lines, read_text
-from pinfast.datasets._names import option, split_named, tidy
+from pinfast.datasets._names import is_plain, option, split_named, tidy
 from pinfast.datasets._records import Box, Listing, Record, around, coordinate, from_size
 from pinfast.datasets._source import Source, reading
 
@@ -27,10 +27,10 @@ def read(source: Source) -> Listing | None:
     probes = texts[:: len(texts) // _PROBES + 1]
     if not any(_ROW.fullmatch(line) for file in probes for line in read_lines(file)[:1]):
         return None
-    above = source.folder.resolve().parents  # train/ or labels/train/ may be given alone
-    nearby = [str(file) for folder in above[:2] for file in sorted(folder.glob("data*.y*ml"))]
+    above = _rest_of_data_set(source.folder.resolve())
+    nearby = [str(file) for folder in above for file in sorted(folder.glob("data*.y*ml"))]
     place, settings = _settings(given or nearby[:1])
-    names_in = cache(lambda folder: _names(settings, folder, source.folder))
+    names_in = cache(lambda folder: _names(settings, folder, source.folder, above))
 
     boxes, origins = {}, {}
     for file, split in source.folder_splits(texts).items():
@@ -67,6 +67,12 @@ def read(source: Source) -> Listing | None:
     return Listing("YOLO", records, multilabel=True, notes=notes)
 
 
+def _rest_of_data_set(folder: Path) -> list[Path]:
+    """The folders above one that is only a part of a data set, such as ``labels/train``."""
+    is_part = is_plain(folder.name) or split_named(folder.name)
+    return [folder.parent, *_rest_of_data_set(folder.parent)] if is_part else []
+
+
 def _settings(files: list[str]) -> tuple[Path, dict[str, Any]]:
     """The folder and the content of the YAML file that names the classes."""
     import yaml  # slow to import
@@ -84,12 +90,12 @@ def _settings(files: list[str]) -> tuple[Path, dict[str, Any]]:
     return next(((Path(file).parent, content) for file, content in found.items()), (Path(), {}))
 
 
-def _names(settings: dict[str, Any], folder: Path, top: Path) -> dict[str, str]:
+def _names(settings: dict[str, Any], folder: Path, top: Path, above: list[Path]) -> dict[str, str]:
     """The class of each number, from the YAML file or else from the nearest list."""
     names = settings.get("names")
     if names is None:
         places = [folder, *folder.parents][: len(folder.parts) - len(top.parts) + 1]
-        places.append(top.resolve().parent)
+        places += above
         lists = (file for place in places for name in _NAME_FILES for file in place.glob(name))
         names = next((read_text(file).strip().splitlines() for file in lists), [])
     pairs = names.items() if isinstance(names, dict) else enumerate(names)
@@ -145,5 +151,6 @@ def _existing(folder: Path, root: str, name: str) -> Path | None:
     """The longest end of a path that exists here: the rest is often another machine's."""
     parts = PurePosixPath(root.replace("\\", "/"), name.replace("\\", "/")).parts
     parts = tuple(part for part in parts if part not in ("/", ".."))
-    ends = (folder.joinpath(*parts[start:]) for start in range(len(parts)))
+    starts = (i for i in range(len(parts)) if not (i and split_named(parts[i - 1])))
+    ends = (folder.joinpath(*parts[start:]) for start in starts)
     return next((path for path in ends if path.exists()), None)

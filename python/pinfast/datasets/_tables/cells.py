@@ -27,7 +27,7 @@ def read_cells(table: Table, column: int, source: Source, notes: list[str]) -> d
     """The labels and boxes of each distinct cell."""
     cells = table.cells(column)
     is_plural = column_key(table.header[column]) in SEVERAL_LABELS
-    between = "[;|,\n]" if is_plural else "[;|\n]"
+    between = "[;|,\n]" if is_plural else "[;|]"
     if source.label_separator is not None:
         between = re.escape(source.label_separator) or "(?!)"
     contents: dict[str, Content] = {}
@@ -45,8 +45,8 @@ def read_cells(table: Table, column: int, source: Source, notes: list[str]) -> d
 
     is_listed = any(len(labels) > 1 or boxes for labels, boxes in contents.values())
     if source.label_separator is None and source.multilabel is not False and not is_listed:
-        names = {name for cell in plain for name in contents[cell][0]}
-        if parts := _parts_of_names(names, is_plural, table):
+        source.names_seen.update(name for cell in plain for name in contents[cell][0])
+        if parts := _parts_of_names(source.names_seen, is_plural, table):
             example = max(parts, key=lambda name: (len(parts[name]) > 1, name))
             notes.append(
                 f"{example!r} is read as {len(parts[example])} labels; "

@@ -26,6 +26,7 @@ _BOOKKEEPING = frozenset(
     {"", "id", "index", "unnamed0", "row", "width", "height", "imagewidth", "imageheight"}
     | {"annotationid", "annotator", "createdat", "updatedat", "leadtime", "imageid", "difficult"}
 )
+_REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
 _FLAGS = {"": 0.0, "-": 0.0, "no": 0.0, "false": 0.0, "yes": 1.0, "true": 1.0, "x": 1.0}
 _PROBES = 200  # rows, spread over the table
 
@@ -112,6 +113,8 @@ def label_columns(table: Table, source: Source, taken: Collection[int | None]) -
         raise NoLabelsError(
             f"{table.path} needs a 'label' column, or one picked with {option('label_column')}"
         )
+    if len(likely := [i for i in rest if column_key(table.header[i]) not in _REMARKS]) == 1:
+        return likely
     if len(rest) == 1:
         return rest
     flags = [i for i in rest if None not in map(flag, set(table.cells(i)))]

@@ -36,6 +36,9 @@ def box_columns(table: Table) -> BoxColumns | None:
         found = [table.find([f"bbox{name}", f"box{name}", name]) for name in names.split()]
         if len(columns := [column for column in found if column is not None]) == 4:
             corners = numbers_of(table, columns)
+            gaps = np.isnan(corners)
+            if (partial := np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1))).size:
+                raise table.error(int(partial[0]), "the box lacks one of its coordinates")
             if names.startswith(_CENTRES):
                 corners[:, :2] -= corners[:, 2:] / 2
             if names in sized:
@@ -90,9 +93,11 @@ def _label_studio_corners(region: Mapping[str, Any]) -> list[float] | None:
         left, top, right, bottom = from_size([0, 0, region["width"], region["height"]])
     else:
         return None
-    aspect = region.get("original_height", 1) / region.get("original_width", 1)
-    turn = cmath.rect(1, math.radians(region.get("rotation") or 0))
-    turned = [complex(x, y * aspect) * turn for x in (left, right) for y in (top, bottom)]
-    return around(
-        [v for z in turned for v in (region["x"] + z.real, region["y"] + z.imag / aspect)]
+    x, y = coordinate(region["x"]), coordinate(region["y"])
+    height, width = (
+        coordinate(region.get(f"original_{side}") or 1) for side in ("height", "width")
     )
+    aspect = height / width
+    turn = cmath.rect(1, math.radians(coordinate(region.get("rotation") or 0)))
+    turned = [complex(a, b * aspect) * turn for a in (left, right) for b in (top, bottom)]
+    return around([value for z in turned for value in (x + z.real, y + z.imag / aspect)])

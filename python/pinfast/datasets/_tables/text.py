@@ -175,7 +175,7 @@ def _table(path: Path, text: str, start: _Start) -> Table:
     if table.rows and _is_total(table.rows[-1]):
         del table.rows[-1], table.lines[-1]
     if not table.rows:
-        raise ValueError(f"{path} has no rows under its header")
+        raise NoLabelsError(f"{path} has no rows under its header")
     return table
 
 
