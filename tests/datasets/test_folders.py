@@ -120,6 +120,19 @@ def test_splits_as_people_name_them(make, shown, train, test):
     assert shown(read_dataset(root, "test")) == {f"{test}cat/3.jpg": "cat"}
 
 
+def test_splits_inside_the_classes(make, shown):
+    root = make(*(f"{name}/{split}/1.jpg" for name in ("a", "b") for split in ("train", "test")))
+    assert shown(read_dataset(root, "test")) == {"a/test/1.jpg": "a", "b/test/1.jpg": "b"}
+
+
+def test_a_lone_split_beside_unlabelled_images(make):
+    dataset = read_dataset(make("train/a/1.jpg", "train/b/1.jpg", "unlabeled/1.jpg"))
+    assert (dataset.classes, dataset.summary()["left out"]) == (
+        ["a", "b"],
+        "1 image(s) in no split",
+    )
+
+
 def test_a_class_named_like_a_split_is_pointed_out(make):
     with pytest.warns(UserWarning, match="'test' counts as a class"):
         dataset = read_dataset(make("control/1.jpg", "test/1.jpg", "train_station/1.jpg"))

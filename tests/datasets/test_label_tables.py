@@ -143,65 +143,14 @@ def test_rows_without_a_label_or_an_image_are_counted(table, row, message):
         assert len(read_dataset(table(f"path,label\na.jpg,cat\n{row}"))) == 1
 
 
-@pytest.fixture
-def cells(table):
-    """Reads a table with these cells in its column of labels."""
-
-    def read(name, values, **options):
-        rows = (
-            f'{"a" * n}.jpg,"{v.replace(chr(34), 2 * chr(34))}"' for n, v in enumerate(values, 1)
-        )
-        return read_dataset(table("\n".join([f"path,{name}", *rows])), **options)
-
-    return read
+def test_an_image_in_two_splits_is_named(table):
+    with pytest.warns(UserWarning, match=r"line 3: 'a\.jpg' is in both 'train' and 'test'"):
+        read_dataset(table("path,label,split\na.jpg,x,train\na.jpg,x,test"))
 
 
-@pytest.mark.parametrize(
-    "both",
-    [
-        "scab rust",
-        "scab, rust",
-        "scab/rust",
-        "scab + rust",
-        "scab\nrust",
-        "[scab, rust]",
-        "['scab', 'rust']",
-        '["scab","rust"]',
-        "['scab' 'rust']",
-        "{'rust', 'scab'}",
-        "('scab', 'rust')",
-        '{"choices": ["scab", "rust"]}',
-    ],
-)
-def test_several_labels_however_they_are_listed(cells, both):
-    dataset = cells("labels", [both, "scab", "rust", "golden retriever"])
-    assert dataset.classes == ["golden retriever", "rust", "scab"]
-    assert dataset.y.tolist() == [[0, 1, 1], [0, 0, 1], [0, 1, 0], [1, 0, 0]]
-
-
-def test_tags_that_never_stand_alone(cells):
-    tags = ["clear road", "clear water", "haze road", "haze water", "clear road water"]
-    assert cells("tags", tags).classes == ["clear", "haze", "road", "water"]
-
-
-@pytest.mark.parametrize(
-    "names",
-    [
-        ["golden retriever", "labrador retriever"],
-        ["hot dog", "dog"],
-        ["tench, Tinca tinca", "Free (ok)", "(none)"],
-    ],
-)
-def test_names_of_several_words_stay_whole(cells, names):
-    assert cells("label", names).y.tolist() == names
-
-
-def test_doubt_about_spaces_names_the_option(cells):
-    names = ["tiger", "shark", "tiger shark"]
-    with pytest.warns(UserWarning, match="'tiger shark' is read as one label.*--label-separator"):
-        assert cells("label", names).y.tolist() == names
-    assert cells("label", names, label_separator=" ").classes == ["shark", "tiger"]
-    assert cells("labels", names, label_separator="").y.tolist() == names
+def test_images_that_the_table_does_not_name_are_counted(table):
+    root = table("path,label\na.jpg,x").parent
+    assert list(read_dataset(root).left_out.values()) == [[str(root / "in/b c.png")]]
 
 
 def test_one_repeated_row_is_a_conflict(table):

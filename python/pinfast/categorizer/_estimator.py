@@ -235,7 +235,8 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         ----------
         images : iterable of paths, bytes, Pillow images, arrays or Samples
         y : one label per image, or an indicator matrix of shape (n, C)
-            In an indicator 1 is positive, 0 or -1 negative and NaN ignored.
+            In an indicator 1 is positive, 0 or -1 negative and NaN ignored; its columns take the
+            names that a data set's samples carry. Lists of label names work too.
         saliency_maps : one array or path per image, optional
             The model then needs maps to predict, too.
         groups : one hashable per image, optional

@@ -25,7 +25,10 @@ def assemble(source: Source, listing: Listing, wanted: str | Sequence[str] | Non
     """The data set of one split."""
     splits = split_sizes(listing)
     split = choose_split(wanted, splits, source.path)
-    images = _labelled(source, located(source, listing, split), split)
+    images = located(source, listing, split)
+    if source.path.is_dir() and len(splits) < 2 and any(r.folder for r in listing.records[:1]):
+        _count_unlisted(source, images)
+    images = _labelled(source, images, split)
     if source.crops:
         images = cut_out(source, images)
         indicator = False
@@ -102,6 +105,12 @@ def _report_missing(source: Source, listing: Listing, missing: list[Record], tot
     source.left_out.add("name(s) that fit no image", (f"{n!r} ({at})" for n, at in ids.items()))
     if paths := {record.image for record in missing} - set(ids):
         listing.notes.append(f"{len(paths):,} file(s) are missing, such as {min(paths)}")
+
+
+def _count_unlisted(source: Source, images: list[Record]) -> None:
+    named = {os.path.normpath(image.image) for image in images}
+    others = (file for file in source.resolver.images if os.path.normpath(file) not in named)
+    source.left_out.add("image(s) that no label file names", others, expected=True)
 
 
 def _merged(first: Record, second: Record) -> Record:

@@ -37,8 +37,8 @@ def folded(name: str) -> str:
 
 
 def loosely(name: str) -> str:
-    """``name`` without what slips in typing: letter case, full-width letters and a final stop."""
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+    """``name`` without what slips in: letter case, full-width letters, a final "." or ".0"."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".0").rstrip(".")
 
 
 @lru_cache(2**16)

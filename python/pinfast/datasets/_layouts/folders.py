@@ -1,5 +1,6 @@
 """One folder per class, perhaps inside one folder per split."""
 
+import re
 import warnings
 from collections.abc import Collection
 from pathlib import Path
@@ -11,6 +12,7 @@ from pinfast.datasets._records import Listing, NoLabelsError, Record
 from pinfast.datasets._source import Source
 
 _MOST_SPLITS = 3
+_NOT_YET_LABELLED = re.compile("unlabel|unsorted|pred(ict|$)|inference", re.IGNORECASE)
 
 
 def read(source: Source, left_out: LeftOut) -> Listing:
@@ -18,6 +20,8 @@ def read(source: Source, left_out: LeftOut) -> Listing:
     inside = [file for file in source.files if is_input(file) or len(source.parts(file)) > 1]
     places = {file: tuple(source.parts(file)[:-1]) for file in images_among(inside, left_out)}
     depth = _wrapping_folders(set(places.values()))
+    if _has_splits_in_classes(set(places.values())):
+        places, depth = {file: (place[1], place[0]) for file, place in places.items()}, 0
     splits = _splits({place[depth:] for place in places.values()})
     has_training = "train" in map(split_kind, splits.values())
     tops = {place[depth : depth + 2] for place in places.values()}
@@ -50,6 +54,15 @@ def read(source: Source, left_out: LeftOut) -> Listing:
     return listing
 
 
+def _has_splits_in_classes(places: Collection[tuple[str, ...]]) -> bool:
+    """As in ``cat/train`` and ``cat/test``."""
+    if not all(len(place) > 1 and split_named(place[1]) for place in places):
+        return False
+    classes, splits = {place[0] for place in places}, {split_kind(place[1]) for place in places}
+    is_other = any(is_plain(name) or split_named(name) for name in classes)
+    return len(classes) > 1 and "train" in splits and len(splits) > 1 and not is_other
+
+
 def _wrapping_folders(places: Collection[tuple[str, ...]], depth: int = 0) -> int:
     """How many lone folders, such as ``images`` or an archive's, stand above classes or splits."""
     names = {place[depth : depth + 1] for place in places}
@@ -70,7 +83,8 @@ def _splits(places: Collection[tuple[str, ...]]) -> dict[str, str]:
         return mentioned | named
     # A folder such as test/ is a split, too, if it repeats the class folders beside it.
     repeats = any(place[0] in named and place[1] in top for place in places if len(place) > 1)
-    is_lone = len(top) == len(named) == 1
+    is_lone = len(named) == 1 and all(map(_NOT_YET_LABELLED.search, top - set(named)))
+    is_lone &= len(top) == 1 or any(place[0] in named for place in places if len(place) > 1)
     return named if is_lone or repeats or len(set(map(split_kind, named.values()))) > 1 else {}
 
 

@@ -5,6 +5,7 @@ JSON-MIN.
 """
 
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -122,7 +123,10 @@ def read_rows(table: Table, source: Source) -> Listing:
     )
     contents, unsure = _contents(table, labels, source, listing)
     folder, annotation = str(table.path.parent), table.find(["annotationid"])
-    each = zip(table.rows, contents, unsure, _splits(table, split), strict=True)
+    splits = _splits(table, split)
+    if split is not None:
+        _warn_of_overlap(table, table.cells(image), splits)
+    each = zip(table.rows, contents, unsure, splits, strict=True)
     for row, (cells, (names, objects), unknown, split_name) in enumerate(each):
         if not cells[image]:
             raise table.error(row, "the image is not named")
@@ -183,3 +187,12 @@ def _splits(table: Table, column: int | None) -> Sequence[str | None]:
     first = {split_kind(name): name for name in reversed(spelled.values()) if name != "trainval"}
     names = {c: n if n == "trainval" else first[split_kind(n)] for c, n in spelled.items()}
     return [names[cell] for cell in cells]
+
+
+def _warn_of_overlap(table: Table, images: list[str], splits: Sequence[str | None]) -> None:
+    first: dict[str, str | None] = {}
+    for row, (image, split) in enumerate(zip(images, splits, strict=True)):
+        if split != "trainval" and first.setdefault(image, split) != split:
+            problem = f"{image!r} is in both {first[image]!r} and {split!r}"
+            warnings.warn(f"{table.place(row)}: {problem}, which flatters a model", stacklevel=2)
+            return

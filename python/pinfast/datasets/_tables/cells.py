@@ -20,6 +20,7 @@ Content = tuple[tuple[str, ...], tuple[Box, ...]]
 
 _MISSING = frozenset({"", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL"})
 _DOUBTFUL_SEPARATORS = ",/+& "  # these also occur inside names
+_ONE_HOT = re.compile(r"\[[01](\.0?)?([, ]+[01](\.0?)?)+\]")
 _QUOTED = r"""'[^']*'|"[^"]*\""""
 
 
@@ -43,6 +44,8 @@ def read_cells(table: Table, column: int, source: Source, notes: list[str]) -> d
             plain.add(cell)
         contents[cell] = _distinct(labels), tuple(boxes)
 
+    if all(_ONE_HOT.fullmatch(cell) for cell in contents):
+        raise table.error(0, f"{cells[0]} names no class; give each class a column of 0 and 1")
     is_listed = any(len(labels) > 1 or boxes for labels, boxes in contents.values())
     if source.label_separator is None and source.multilabel is not False and not is_listed:
         source.names_seen.update(name for cell in plain for name in contents[cell][0])
@@ -88,12 +91,17 @@ def _parts_of_names(names: set[str], is_plural: bool, table: Table) -> dict[str,
         uses = Counter(word for words in parts.values() for word in words)
         sharing = [name for name in joined if any(uses[word] > 1 for word in parts[name])]
         evident = [name for name in joined if names.issuperset(parts[name])]
-        combines = len(names) > len(uses) and len(set(map(len, parts.values()))) > 1
+        counts_vary = len(set(map(len, parts.values()))) > 1
+        combines = counts_vary and len(names) > len(uses)
+        if separator == " " and counts_vary and all(map(str.isdigit, uses)):
+            return parts
         needed = max(len(sharing) / 2, 1 if is_plural or separator == "," else 2)
         if len(evident) >= needed or (combines and is_plural):
             return parts | {name: [name] for name in set(joined) - set(sharing)}
         partly = [name for name in sharing if names.intersection(parts[name])]
-        if doubts := evident or (sharing if combines else partly if is_plural else []):
+        if doubts := evident or (
+            sharing if combines or separator == "," else partly if is_plural else []
+        ):
             warnings.warn(
                 f"{table.path}: {doubts[0]!r} is read as one label; if it is several, give "
                 f"{separator!r} to {option('label_separator')}, and otherwise ''",

@@ -1,19 +1,14 @@
-"""The one reading of ``y``: a label per row, or an indicator matrix."""
+"""From whatever form ``y`` has to `Labels`."""
 
-import warnings
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.utils.validation import column_or_1d
 
-from pinfast._utils.arrays import Array, weight_array
-from pinfast._utils.tables import listed
-
-ClassWeight = str | Mapping[Any, float] | None
+from pinfast._utils.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +64,7 @@ def read_labels(y: Any, classes: ArrayLike | None = None) -> Labels:
     >>> labels.classes.tolist(), labels.indicator.tolist()
     (['rust', 'scab'], [[1.0, 1.0], [0.0, 0.0], [1.0, 0.0]])
     """
-    known = None if classes is None else _as_array(classes)
+    known = None if classes is None else as_label_array(classes)
     if isinstance(y, Labels):
         if known is None or known.tolist() == y.classes.tolist():
             return y
@@ -80,20 +75,20 @@ def read_labels(y: Any, classes: ArrayLike | None = None) -> Labels:
         y = list(y)
     if _is_one_column_of_labels(y, known):
         y = np.asarray(y)[:, 0]
-    if (lists := _lists_of_names(y)) is not None:
+    if (lists := lists_of_names(y)) is not None:
         return _read_lists(lists, known)
-    values = _as_array(y.toarray() if sparse.issparse(y) else y)
+    values = as_label_array(y.toarray() if sparse.issparse(y) else y)
     if values.ndim not in (1, 2):
         raise ValueError(f"y should be a 1d array of labels or a matrix, not shape {values.shape}")
     if values.size == 0:
         raise ValueError("y is empty")
     if values.ndim == 2 and (values.shape[1] > 1 or _as_indicator(values) is not None):
-        names = _as_array(list(y.columns)) if hasattr(y, "columns") else None
+        names = as_label_array(list(y.columns)) if hasattr(y, "columns") else None
         return _read_indicator(values, names, known)
 
     found, indices = distinct_values(values.ravel(), "y")
     if known is not None:
-        found, indices = known, _positions(found, known)[indices]
+        found, indices = known, positions_in(found, known)[indices]
     elif found.dtype.kind == "f" and (found != np.round(found)).any():
         raise ValueError(
             "Unknown label type: y holds continuous values; give whole numbers or text"
@@ -103,134 +98,27 @@ def read_labels(y: Any, classes: ArrayLike | None = None) -> Labels:
     return Labels(found, indicator, False, indices)
 
 
-def read_training_labels(y: Any, n_rows: int, samples: Iterable[Any] = ()) -> Labels:
-    """Like `read_labels`, for labels from which every class can be learned.
-
-    The columns of a plain indicator take the names that the ``samples`` carry.
-    """
-    labels = _named_by(samples, read_labels(y))
-    if len(labels) != n_rows:
-        raise ValueError(f"there are {n_rows} rows to train on, but y has {len(labels)}")
-    if not labels.multilabel and isinstance(y, np.ndarray) and y.ndim == 2:
-        column_or_1d(y, warn=True)  # scikit-learn's warning about a column of labels
-    two_sided = (labels.indicator == 1).any(axis=0) & (labels.indicator == 0).any(axis=0)
-    if labels.multilabel and not two_sided.all():
-        name = labels.classes.tolist()[two_sided.argmin()]
-        raise ValueError(f"class {name!r} needs both a positive and a negative row in y")
-    if not two_sided.any():
-        raise ValueError("y holds only one class, and at least 2 are needed")
-    return labels
-
-
-def read_held_out_labels(
-    y: Any, samples: Iterable[Any], classes: Array, multilabel: bool
-) -> Labels:
-    """Labels under the ``classes`` of a trained model, whatever class list they came with.
-
-    The columns of an indicator are matched by name, which may come from the ``samples``. A class
-    that the indicator lacks is ignored in every row, and one that the model lacks is left out.
-    """
-    if not multilabel:
-        labels = read_labels(y, classes)
-        if labels.multilabel:
-            raise ValueError("y must be one label per image, as it was in training")
-        return labels
-    is_one_class = len(classes) == len(getattr(y, "columns", ())) == 1
-    labels = _named_by(samples, read_labels(y, classes if is_one_class else None))
-    if labels.multilabel and (_are_numbers(labels.classes) or _are_numbers(classes)):
-        return read_labels(y, classes)
-    column = {name: index for index, name in enumerate(classes.tolist())}
-    names = labels.classes.tolist()
-    if _are_numbers(classes) or not any(name in column for name in names):
-        kind = "name its classes" if labels.multilabel else "be an indicator matrix"
-        raise ValueError(f"y must {kind}, as in training: {listed(list(column))}")
-    # Labels that are listed per row do say that a class they never mention is absent.
-    is_matrix = labels.multilabel and _lists_of_names(y) is None
-    indicator = np.full((len(labels), len(classes)), np.nan if is_matrix else 0, np.float32)
-    for name, values in zip(names, labels.indicator.T, strict=True):
-        if name in column:
-            indicator[:, column[name]] = values
-    shown = (labels.indicator == 1).any(axis=0)
-    if unknown := [n for n, used in zip(names, shown, strict=True) if used and n not in column]:
-        message = f"the model lacks the classes {listed(unknown)}; those labels are left out"
-        warnings.warn(message, stacklevel=3)
-    return Labels(classes, indicator, True)
-
-
-def _named_by(samples: Iterable[Any], labels: Labels) -> Labels:
-    """An indicator without names, under those of the samples if they have one per column."""
-    if not (labels.multilabel and _are_numbers(labels.classes) and isinstance(samples, Collection)):
-        return labels
-    carried = {id(names): names for s in samples if (names := getattr(s, "classes", None))}
-    lists = {tuple(names) for names in carried.values() if len(names) == len(labels.classes)}
-    if len(lists) > 1:
-        raise ValueError(
-            "the samples come from data sets with different classes, so the columns of y have no "
-            "one meaning; give y as lists of label names"
-        )
-    return replace(labels, classes=_as_array(lists.pop())) if lists else labels
-
-
-def _are_numbers(classes: Array) -> bool:
+def are_column_numbers(classes: Array) -> bool:
     """Whether the classes are only the numbers of the columns."""
     return classes.tolist() == list(range(len(classes)))
 
 
 def distinct_values(values: Any, name: str) -> tuple[Array, Array]:
     """The distinct hashables among ``values`` in order, and each value's position among them."""
-    array = _as_array(values)
+    array = as_label_array(values)
     if array.ndim != 1:
         raise ValueError(f"{name} must hold one value per row, not shape {array.shape}")
     if array.dtype != object:
         found, indices = np.unique(array, return_inverse=True)
     else:
         try:
-            found = _as_array(_in_order(set(array)))
+            found = as_label_array(_in_order(set(array)))
         except TypeError as error:
             raise ValueError(f"{name} must hold one hashable value per row: {error}") from error
-        indices = _positions(array, found)
+        indices = positions_in(array, found)
     if found.dtype.kind in "fO" and any(map(_is_missing, found)):
         raise ValueError(f"{name} contains None, NaN or infinity; leave those rows out")
     return found, indices
-
-
-def label_weights(
-    labels: Labels, class_weight: ClassWeight = None, sample_weight: ArrayLike | None = None
-) -> Array:
-    """The weight of each row in each class's one-vs-rest problem, 0 where it is ignored.
-
-    With one label per row, a class's weight goes to its rows in every problem, and "balanced" gives
-    all classes the same total. With an indicator it goes to the positives of that class's column,
-    and "balanced" gives them the total of the negatives.
-
-    Returns
-    -------
-    float32 ndarray of shape (n_rows, n_classes)
-    """
-    weights = (~np.isnan(labels.indicator)).astype(np.float32)
-    if sample_weight is not None:
-        rows = weight_array(sample_weight, "sample_weight", len(labels))
-        if rows.ndim != 1:
-            raise ValueError(f"sample_weight must hold one number per row, not shape {rows.shape}")
-        weights *= rows[:, None]
-    if class_weight is None:
-        return weights
-
-    positive = labels.indicator == 1
-    if isinstance(class_weight, Mapping):
-        factors = np.ones(len(labels.classes))
-        named = _positions(_as_array(list(class_weight)), labels.classes, "class_weight")
-        factors[named] = weight_array(list(class_weight.values()), "class_weight", len(named))
-    elif class_weight == "balanced":
-        own = weights.sum(axis=0, where=positive, dtype=np.float64)
-        total = weights.sum(axis=0, dtype=np.float64)
-        wanted = total - own if labels.multilabel else total / max(1, np.count_nonzero(own))
-        factors = np.divide(wanted, own, out=np.ones_like(own), where=own > 0)
-    else:
-        raise ValueError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}')
-    if labels.indices is None:
-        return np.multiply(weights, factors, out=weights, where=positive)
-    return np.multiply(weights, factors[labels.indices, None], out=weights)
 
 
 def _is_one_column_of_labels(y: Any, known: Array | None) -> bool:
@@ -240,7 +128,7 @@ def _is_one_column_of_labels(y: Any, known: Array | None) -> bool:
     return not any(map(_is_missing, np.asarray(y)[:, 0]))
 
 
-def _lists_of_names(y: Any) -> list[list[Any]] | None:
+def lists_of_names(y: Any) -> list[list[Any]] | None:
     """The rows, if they list labels and are no matrix of 0 and 1 or single column of labels."""
     if not isinstance(y, list | tuple) and len(getattr(y, "shape", ())) != 1:
         return None
@@ -264,13 +152,13 @@ def _read_lists(rows: list[list[Any]], known: Array | None) -> Labels:
         raise ValueError("y names no label at all")
     found, columns = distinct_values(np.fromiter(names, object, len(names)), "y")
     if known is not None:
-        found, columns = known, _positions(found, known)[columns]
+        found, columns = known, positions_in(found, known)[columns]
     indicator = np.zeros((len(rows), len(found)), np.float32)
     indicator[np.repeat(np.arange(len(rows)), list(map(len, rows))), columns] = 1
     return Labels(found, indicator, True)
 
 
-def _as_array(values: Any) -> Array:
+def as_label_array(values: Any) -> Array:
     """An array in which tuples stay whole and numbers beside text stay numbers."""
     if hasattr(values, "__array__") or isinstance(values, str) or not np.iterable(values):
         return np.asarray(values)
@@ -302,7 +190,7 @@ def _is_missing(value: Hashable) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
-def _positions(values: Array, classes: Array, name: str = "y") -> Array:
+def positions_in(values: Array, classes: Array, name: str = "y") -> Array:
     position = {label: index for index, label in enumerate(classes.tolist())}
     if len(position) < len(classes):
         raise ValueError("each class must be named only once")
@@ -333,10 +221,10 @@ def _read_indicator(values: Array, names: Array | None, known: Array | None) -> 
     width = indicator.shape[1]
     if known is not None and len(known) != width:
         raise ValueError(f"y has {width} columns, but there are {len(known)} classes")
-    if names is None or _are_numbers(names):
+    if names is None or are_column_numbers(names):
         return Labels(np.arange(width) if known is None else known, indicator, True)
-    if known is not None and _are_numbers(known):
+    if known is not None and are_column_numbers(known):
         return Labels(known, indicator, True)
-    _positions(names, names)
+    positions_in(names, names)
     classes = names if known is None else known
-    return Labels(classes, indicator[:, np.argsort(_positions(names, classes))], True)
+    return Labels(classes, indicator[:, np.argsort(positions_in(names, classes))], True)
