@@ -62,6 +62,7 @@ nav:
   - Quick start: index.md
   - Guides:
       - categorizer.md
+      - trust.md
       - command.md
       - data.md
       - images.md

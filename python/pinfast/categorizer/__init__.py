@@ -1,8 +1,9 @@
 """The whole pipeline as one estimator.
 
 `Categorizer.fit`, in `_estimator`, calls the steps in order, and each has a module: `_settings`,
-`_training_set`, `_vocabulary`, `_encoding`, `_channel`, `_fusing` and `_second_stage`. A *channel*
-is one source under one saliency map, and has one vector per image and a classifier of its own.
+`_training_set`, `_vocabulary`, `_encoding`, `_grouping`, `_channel`, `_fusing`, `_second_look`,
+`_second_stage` and `_calibration`. A *channel* is one source under one saliency map, and has one
+vector per image and a classifier of its own.
 
 Prediction runs through `_features` (image to vectors), `_scorer` (vectors to fused scores) and
 `_assessment` (everything that follows from those scores).

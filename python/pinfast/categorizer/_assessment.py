@@ -52,6 +52,7 @@ class Safeguards:
     "embeddings",
     "groups",
     "seen",
+    "looked_again",
 )
 @dataclass(frozen=True, eq=False)
 class Assessment:
@@ -73,6 +74,8 @@ class Assessment:
         assessment it also covers the ``groups`` of `Categorizer.fit`.
     seen : boolean ndarray of shape (n,), or None
         Whether an image is a copy of a training image, if copies were looked for.
+    looked_again : boolean ndarray of shape (n,), or None
+        Whether the sources of the second look helped to answer, if the model has any.
     """
 
     rows: Array
@@ -85,6 +88,7 @@ class Assessment:
     embeddings: Array | None = None
     groups: Array | None = None
     seen: Array | None = None
+    looked_again: Array | None = None
 
     @property
     def classes(self) -> Array:

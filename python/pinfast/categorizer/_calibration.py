@@ -41,6 +41,7 @@ def choose_references(
 def assess_held_out(
     vectors: TrainingVectors,
     fused: Array,
+    looked_again: Array | None,
     data: TrainingSet,
     conflicts: Sequence[Array],
     settings: Settings,
@@ -71,6 +72,7 @@ def assess_held_out(
         safeguards=Safeguards(Familiarity.fit(evidence, fused, len(np.unique(groups))), rare),
         embeddings=embed(coordinates, fused),
         groups=groups,
+        looked_again=None if looked_again is None else looked_again[rows],
     )
     return references, calibrated(result, labels, np.flatnonzero(trusted))
 

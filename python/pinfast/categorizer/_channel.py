@@ -12,9 +12,11 @@ from pinfast._utils.threads import blas_limit, thread_count
 from pinfast.categorizer._encoding import TrainingVectors
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._foreign import cross_fit_confidence, new_classifier
+from pinfast.categorizer._kernel_sum import train_jointly
 from pinfast.categorizer._parts import with_threads
 from pinfast.categorizer._settings import Settings
 from pinfast.categorizer._training_set import TrainingSet
+from pinfast.classifiers import Classifier
 from pinfast.labels import Labels
 from pinfast.vectors import Vectors
 
@@ -92,6 +94,7 @@ def check_memory(features: Features, data: TrainingSet, settings: Settings) -> N
 
 
 def train_channels(
+    features: Features,
     vectors: TrainingVectors,
     data: TrainingSet,
     folds: Array,
@@ -99,12 +102,32 @@ def train_channels(
     progress: Progress | None,
 ) -> tuple[list[Channel], ChannelScores]:
     """The channels, and each image's scores under classifiers that did not see its fold."""
+    weights = _kernel_weights(features, vectors, settings)
     with blas_limit(1 if len(data) <= _SERIAL_LAPACK_ROWS else thread_count(settings.n_jobs)):
-        trained = [
-            _train_channel(columns, data, folds, settings, progress)
-            for columns in reported(vectors, "training classifiers", len(vectors), progress)
-        ]
+        if weights is None:
+            trained = [
+                _train_channel(columns, data, folds, settings, progress)
+                for columns in reported(vectors, "training classifiers", len(vectors), progress)
+            ]
+        else:
+            matrices = [matrix for [matrix] in vectors]
+            parts, scores = train_jointly(matrices, weights, data.labels, folds, settings, progress)
+            # Only the sum of the parts' held-out scores is known, and the rule needs no more.
+            trained = [(Channel([part], []), (scores / len(parts), None)) for part in parts]
     return [channel for channel, _ in trained], ChannelScores.stack([own for _, own in trained])
+
+
+def _kernel_weights(
+    features: Features, vectors: TrainingVectors, settings: Settings
+) -> list[float] | None:
+    """Each channel's weight, if the fusion rule adds kernels and the other parts allow that."""
+    weights = [settings.fusion.kernel_weight(name) for name in features.sources]
+    is_linear = (
+        isinstance(settings.classifier, Classifier) and settings.classifier.kernel == "linear"
+    )
+    if None in weights or not is_linear or any(len(columns) > 1 for columns in vectors):
+        return None
+    return [weight for weight in weights if weight is not None for _ in features.maps]
 
 
 def _train_channel(

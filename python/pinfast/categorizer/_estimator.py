@@ -29,6 +29,7 @@ from pinfast.categorizer._fusing import fuse_channels
 from pinfast.categorizer._grouping import draw_folds, group_copies
 from pinfast.categorizer._parameters import changed_parts, nested_parameters
 from pinfast.categorizer._scorer import Scorer
+from pinfast.categorizer._second_look import train_second_look
 from pinfast.categorizer._second_stage import train_second_stage
 from pinfast.categorizer._settings import check_settings, resolve_settings
 from pinfast.categorizer._training_set import ErrorHandler, check_images, read_training_set
@@ -58,6 +59,7 @@ Maps = Iterable[MapLike | None] | None
     "features_",
     "channels_",
     "fusion_",
+    "second_look_",
     "second_stage_",
     "references_",
     "copy_index_",
@@ -89,6 +91,9 @@ class Categorizer(ClassifierMixin, BaseEstimator):
     saliency : map of pinfast.saliency, or list of them, optional
         Weights the patches of every source. With a list, each source is classified under each map,
         and None stands for no map. By default, the maps that come with the images, if any.
+    second_look : dict or list of ImageEncoder, optional
+        Costlier sources, which see only the images that ``sources`` doubt. How many those are is
+        chosen out of fold. An empty dict does without the preset's.
     second_stage : classifiers.ExemplarStage, optional
         Looks again at doubtful images through the training images, whose vectors and paths the
         model then keeps. It needs one label per image.
@@ -133,7 +138,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
     copies_, conflicts_ : list of ndarray
         The positions of each set of training images that are copies of each other, and of each set
         that is one picture under different labels. They are not saved.
-    features_, channels_, fusion_, second_stage_, calibrator_, conformal_, safeguards_
+    features_, channels_, fusion_, second_look_, second_stage_, calibrator_, conformal_, safeguards_
         The fitted parts, in the order in which an image meets them.
     references_, copy_index_
         Sketches of the training images, by which familiarity and copies are judged.
@@ -172,6 +177,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         confidence: Any = None,
         conformal: Any = None,
         saliency: Any = None,
+        second_look: Any = None,
         second_stage: Any = None,
         mirror: bool | None = None,
         white_level: LevelsLike | None = None,
@@ -191,6 +197,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         self.confidence = confidence
         self.conformal = conformal
         self.saliency = saliency
+        self.second_look = second_look
         self.second_stage = second_stage
         self.mirror = mirror
         self.white_level = white_level
@@ -256,6 +263,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         settings = resolve_settings(self.get_params(deep=False), data.samples)
         check_settings(settings, data, maps_given=saliency_maps is not None)
         earlier = getattr(self, "features_", None) if self.warm_start else None
+        earlier = earlier and replace(earlier, sources=self.sources_)
         features = learn_levels(settings, data.samples, earlier)
         data = check_images(data, features, settings.n_jobs, on_error, progress)
 
@@ -267,28 +275,36 @@ class Categorizer(ClassifierMixin, BaseEstimator):
                 features, data.samples, settings, are_few(data.labels), earlier, cache, progress
             )
             check_memory(features, data, settings)
+            first, *later = settings.stages(features)
 
             plain = features.without_learned_maps()
             vectors = encode_images([plain] * len(data), data, settings, held, cache, progress)
-            data, duplicates = group_copies(vectors, data, settings.n_jobs)
+            n_plain = len(first.sources) * len(plain.maps)
+            data, duplicates = group_copies(vectors[:n_plain], data, settings.n_jobs)
             folds = draw_folds(data, settings)
             if features.learned_maps:  # they learn from the labels, so they had to wait for folds
-                own_features = learn_maps(features, data, folds, progress)
+                own_features = learn_maps(features, data, folds, settings, progress)
                 vectors = encode_images(own_features, data, settings, held, None, progress)
+            vectors, later_vectors = vectors[: len(first.channels)], vectors[len(first.channels) :]
 
-            channels, held_out = train_channels(vectors, data, folds, settings, progress)
+            channels, held_out = train_channels(first, vectors, data, folds, settings, progress)
             fusion, fused = fuse_channels(held_out, data, folds, settings)
+            second_look = looked_again = None
+            if later:
+                second_look, fused, looked_again = train_second_look(
+                    later[0], later_vectors, fused, data, folds, settings, progress
+                )
             second_stage, fused = train_second_stage(
                 settings.second_stage, vectors, fusion, fused, data, folds, settings.n_jobs
             )
             references, result = assess_held_out(
-                vectors, fused, data, duplicates.conflicts, settings
+                vectors, fused, looked_again, data, duplicates.conflicts, settings
             )
 
         forget_fit(self)
         self.classes_, self.multilabel_ = result.classes, result.multilabel
-        self.features_, self.channels_ = features, channels
-        self.fusion_, self.second_stage_ = fusion, second_stage
+        self.features_, self.channels_ = first, channels
+        self.fusion_, self.second_look_, self.second_stage_ = fusion, second_look, second_stage
         self.references_, self.copy_index_ = references, duplicates.index
         self.calibrator_, self.conformal_ = result.calibrator, result.conformal
         self.safeguards_, self.out_of_fold_ = result.safeguards, result
@@ -377,6 +393,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
             safeguards=self.safeguards_ or Safeguards(),
             embeddings=scored.embeddings if embeddings else None,
             groups=index.group(scored.fingerprints, scored.fused, self.n_jobs) if index else None,
+            looked_again=scored.looked_again if self.second_look_ else None,
             seen=index.contains(scored.fingerprints) if index else None,
         )
 
@@ -539,8 +556,9 @@ class Categorizer(ClassifierMixin, BaseEstimator):
 
     @property
     def sources_(self) -> dict[str, ImageEncoder]:
-        """The fitted sources, by name."""
-        return self.features_.sources
+        """The fitted sources, by name, followed by those of the second look."""
+        later = self.second_look_.features.sources if self.second_look_ else {}
+        return self.features_.sources | later
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """List the parameters, as in scikit-learn.
@@ -585,7 +603,12 @@ class Categorizer(ClassifierMixin, BaseEstimator):
 
     def _scorer(self) -> Scorer:
         return Scorer(
-            self.features_, self.channels_, self.fusion_, self.second_stage_, self.references_
+            self.features_,
+            self.channels_,
+            self.fusion_,
+            self.second_stage_,
+            self.second_look_,
+            self.references_,
         )
 
     def _check_state(self) -> None:

@@ -1,6 +1,6 @@
 """From an image to the vectors of every channel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -59,6 +59,19 @@ class Features:
     @property
     def _read_by_maps(self) -> list[ImageEncoder]:
         return [source for item in self.learned_maps for source in item.sources_]
+
+    def only(self, names: Iterable[str]) -> "Features":
+        """The features of some of the sources.
+
+        Parameters
+        ----------
+        names : iterable of str
+
+        Returns
+        -------
+        Features
+        """
+        return replace(self, sources={name: self.sources[name] for name in names})
 
     def without_learned_maps(self) -> "Features":
         """The same sources with no weights at all, if there is a learned map; else these features.

@@ -1,6 +1,7 @@
 """Fitting the rule that combines the channels' scores."""
 
 import numpy as np
+from sklearn.base import clone
 
 from pinfast._utils.arrays import Array
 from pinfast.categorizer._channel import ChannelScores
@@ -24,7 +25,6 @@ def fuse_channels(
         folds = assign_folds(labels, groups=groups, random_state=settings.seed)
     scores, confidences = held_out.take(rows)
     fused = np.full(data.labels.indicator.shape, np.nan)
-    fused[rows] = settings.fusion.cross_fit(
-        scores, labels, confidences, folds if np.ptp(folds) else None
-    )
-    return settings.fusion, fused
+    fusion = clone(settings.fusion)
+    fused[rows] = fusion.cross_fit(scores, labels, confidences, folds if np.ptp(folds) else None)
+    return fusion, fused

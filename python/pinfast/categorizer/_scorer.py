@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from pinfast._utils.threads import blas_limit, map_in_order, thread_count
 from pinfast.categorizer._channel import Channel, ChannelScores
 from pinfast.categorizer._familiarity import N_EVIDENCE, gather_evidence
 from pinfast.categorizer._features import Features
+from pinfast.categorizer._second_look import SecondLook
 from pinfast.categorizer._second_stage import SecondStage
 from pinfast.categorizer._training_set import ErrorHandler
 from pinfast.embedding import (
@@ -24,12 +26,10 @@ from pinfast.embedding import (
     sketch,
 )
 from pinfast.fusion import FusionRule
-from pinfast.images import Sample
+from pinfast.images import Picture, Sample
 
 # A batch shares one pass over the classifiers' weights.
 _BATCH_BYTES, _BATCH_ROWS = 1 << 25, 1024
-
-_Encoded = tuple[list[Array], Appearance]
 
 
 class Scored(NamedTuple):
@@ -38,13 +38,28 @@ class Scored(NamedTuple):
     rows: Array
     fused: Array
     exemplars: Array
+    looked_again: Array
     evidence: Array
     embeddings: Array
     fingerprints: Array
 
 
+class _Encoded(NamedTuple):
+    sample: Sample | None
+    vectors: list[Array]
+    appearance: Appearance
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        picture = self.sample and self.sample.image
+        pixels = picture.pixels.nbytes if isinstance(picture, Picture) else 0
+        return pixels + sum(vectors.nbytes for vectors in self.vectors)
+
+
 class _Batch(NamedTuple):
     rows: Array
+    samples: Sequence[Sample]
     vectors: list[Array]  # for each channel, of shape (n, columns, length)
     appearances: Sequence[Appearance]
 
@@ -60,7 +75,8 @@ class Scorer:
     features: Features
     channels: list[Channel]
     fusion: FusionRule
-    second_stage: SecondStage | None
+    second_stage: SecondStage | None = None
+    second_look: SecondLook | None = None
     references: References | None = None
     embeds: bool = False
     copy_index: CopyIndex | None = None
@@ -88,7 +104,7 @@ class Scorer:
         rows, fused = np.empty(0, int), np.empty((0, len(self.fusion.classes_)))
         coordinates = np.empty((0, len(self.references.sketches) if self.references else 0))
         evidence, prints = np.empty((0, N_EVIDENCE)), np.empty((0, 0), np.uint64)
-        return Scored(rows, fused, rows, evidence, embed(coordinates, fused), prints)
+        return Scored(rows, fused, rows, rows > 0, evidence, embed(coordinates, fused), prints)
 
     def _score_here(
         self, samples: Iterable[Sample], n_jobs: int | None, on_error: ErrorHandler | None
@@ -103,6 +119,7 @@ class Scorer:
     def _score_batch(self, batch: _Batch, threads: int) -> Scored:
         fused = self.fusion.fuse(*self._score_channels(batch.vectors, threads))
         firsts, exemplars = [own[:, 0] for own in batch.vectors], np.full(len(fused), -1)
+        looked_again = self._look_again(batch.samples, fused, threads)
         if self.second_stage is not None:
             refined = self.second_stage.refine(fused, firsts, threads)
             fused, exemplars = refined.scores, refined.exemplar
@@ -115,7 +132,17 @@ class Scorer:
             prints = fingerprints(
                 firsts[self.copy_index.channel], self.copy_index.centre, batch.appearances
             )
-        return Scored(batch.rows, fused, exemplars, evidence, embeddings, prints)
+        return Scored(batch.rows, fused, exemplars, looked_again, evidence, embeddings, prints)
+
+    def _look_again(self, samples: Sequence[Sample], fused: Array, threads: int) -> Array:
+        """Blend a second look into the scores of the doubtful images, and say which those are."""
+        if (look := self.second_look) is None:
+            return np.zeros(len(fused), bool)
+        if (doubtful := look.doubtful(fused)).any():
+            scorer = Scorer(look.features, look.channels, look.fusion)
+            second = scorer.channel_scores(compress(samples, doubtful), threads)
+            fused[doubtful] = look.blend(fused[doubtful], look.fusion.fuse(*second))
+        return doubtful
 
     def _score_channels(self, vectors: list[Array], threads: int) -> ChannelScores:
         pairs = zip(self.channels, vectors, strict=True)
@@ -124,30 +151,27 @@ class Scorer:
     def _batches(
         self, samples: Iterable[Sample], n_jobs: int | None, on_error: ErrorHandler | None
     ) -> Iterator[_Batch]:
-        def encode(sample: Sample, threads: int) -> tuple[Sample, _Encoded | ValueError]:
-            try:
-                decoded = self.features.decode(sample)
-                return sample, (
-                    self.features.encode(decoded, threads),
-                    appearance_of(decoded.image),
-                )
-            except ValueError as error:
-                return sample, error
-
-        encoded: dict[int, _Encoded] = {}
-        for row, (sample, result) in enumerate(map_in_order(encode, samples, n_jobs)):
+        encoded, size = {}, 0
+        for row, (sample, result) in enumerate(map_in_order(self._encode, samples, n_jobs)):
             if isinstance(result, ValueError):
                 _report(sample, result, on_error)
                 continue
-            encoded[row] = result
-            if (
-                len(encoded) * sum(vectors.nbytes for vectors in result[0]) >= _BATCH_BYTES
-                or len(encoded) == _BATCH_ROWS
-            ):
+            encoded[row], size = result, size + result.size
+            if size >= _BATCH_BYTES or len(encoded) == _BATCH_ROWS:
                 yield _stacked(encoded)
-                encoded = {}
+                encoded, size = {}, 0
         if encoded:
             yield _stacked(encoded)
+
+    def _encode(self, sample: Sample, threads: int) -> tuple[Sample, _Encoded | ValueError]:
+        try:
+            decoded = self.features.decode(sample)
+            vectors = self.features.encode(decoded, threads)
+        except ValueError as error:
+            return sample, error
+        # Only a second look needs the image again.
+        kept = None if self.second_look is None else decoded
+        return sample, _Encoded(kept, vectors, appearance_of(decoded.image))
 
     def _score_on_cluster(
         self, samples: Iterable[Sample], on_error: ErrorHandler | None
@@ -174,7 +198,6 @@ def _report(sample: Sample, error: ValueError, on_error: ErrorHandler | None) ->
 
 
 def _stacked(encoded: dict[int, _Encoded]) -> _Batch:
-    vectors, appearances = zip(*encoded.values(), strict=True)
-    return _Batch(
-        np.array(list(encoded)), list(map(np.stack, zip(*vectors, strict=True))), appearances
-    )
+    samples, vectors, appearances = zip(*encoded.values(), strict=True)
+    by_channel = list(map(np.stack, zip(*vectors, strict=True)))
+    return _Batch(np.array(list(encoded)), samples, by_channel, appearances)

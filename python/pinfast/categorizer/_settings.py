@@ -30,7 +30,8 @@ from pinfast.saliency import LearnedSaliency, Saliency, Supplied
 class Settings:
     """The parameters of a `Categorizer`, as unfitted copies with every default filled in."""
 
-    features: Features
+    features: Features  # with the sources of the second look last
+    first_sources: list[str]
     classifier: Any
     confidence: Any
     fusion: FusionRule
@@ -45,6 +46,11 @@ class Settings:
     seed: int
     n_jobs: int | None
 
+    def stages(self, features: Features) -> list[Features]:
+        """The features that see every image and, if there are any, those of the second look."""
+        later = [name for name in features.sources if name not in self.first_sources]
+        return [features.only(names) for names in (self.first_sources, later) if names]
+
 
 def resolve_settings(params: Mapping[str, Any], samples: Sequence[Sample]) -> Settings:
     """Copy each part, and give it the model's seed, class weights, threads and memory limit."""
@@ -58,8 +64,12 @@ def resolve_settings(params: Mapping[str, Any], samples: Sequence[Sample]) -> Se
     saliency = params["saliency"]
     if saliency is None and any(sample.saliency_map is not None for sample in samples):
         saliency = Supplied()
+    first = named_sources(params["sources"], "source")
+    second = named_sources(params["second_look"], "second look") if params["second_look"] else {}
+    if twice := first.keys() & second.keys():
+        raise ValueError(f"sources and second_look both have the name {twice.pop()!r}")
     features = Features(
-        {name: own(source) for name, source in named_sources(params["sources"]).items()},
+        {name: own(source) for name, source in (first | second).items()},
         [own(item) for item in (saliency if isinstance(saliency, list | tuple) else [saliency])],
         bool(params["mirror"]),
         learn_reading([], params["white_level"], params["bands"]),  # which checks the two
@@ -69,6 +79,7 @@ def resolve_settings(params: Mapping[str, Any], samples: Sequence[Sample]) -> Se
     parts = ("classifier", "confidence", "fusion", "second_stage", "conformal")
     return Settings(
         features=features,
+        first_sources=list(first),
         **{name: own(params[name]) for name in parts},
         **{name: params[name] for name in ("white_level", "n_folds", "cache_dir", "random_state")},
         **shared,
@@ -89,7 +100,8 @@ def check_settings(settings: Settings, data: TrainingSet, maps_given: bool) -> N
 
     new_classifier(settings.classifier, settings.class_weight, labels).check_parameters()
     _check_type(settings.fusion, FusionRule, "fusion must be a rule of pinfast.fusion")
-    settings.fusion.check_parameters(len(features.channels), len(labels.classes))
+    for stage in settings.stages(features):
+        settings.fusion.check_parameters(len(stage.channels), len(labels.classes))
     if settings.confidence is not None:
         check_confidence(settings.confidence)
     elif settings.fusion.needs_confidences:
@@ -109,12 +121,12 @@ def check_settings(settings: Settings, data: TrainingSet, maps_given: bool) -> N
         raise ValueError("saliency_maps would go unused; leave saliency at None to use them")
 
 
-def named_sources(sources: Any) -> dict[str, ImageEncoder]:
+def named_sources(sources: Any, prefix: str) -> dict[str, ImageEncoder]:
     """Sources by name, from a dict, a list or a lone `ImageEncoder`."""
     if isinstance(sources, ImageEncoder):
         sources = [sources]
     if isinstance(sources, Sequence):
-        sources = {f"source {index}": source for index, source in enumerate(sources)}
+        sources = {f"{prefix} {index}": source for index, source in enumerate(sources)}
     if not (
         isinstance(sources, Mapping)
         and sources

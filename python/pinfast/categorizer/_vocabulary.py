@@ -42,7 +42,7 @@ def learn_features(
     Features
     """
     settings = resolve_settings(params, samples)
-    features = learn_levels(settings, samples)
+    features = learn_levels(settings, samples).only(settings.first_sources)
     samples = [with_reading(sample, features.reading) for sample in samples]
     rows = readable(samples, features, settings.n_jobs, lambda *_: None, progress)
     with remembering_tokens(source.extractor for source in features.sources.values()):
@@ -104,13 +104,16 @@ def learn_vocabularies(
 
 
 def learn_maps(
-    features: Features, data: TrainingSet, folds: Array, progress: Progress | None
+    features: Features,
+    data: TrainingSet,
+    folds: Array,
+    settings: Settings,
+    progress: Progress | None,
 ) -> list[Features]:
     """Fit the learned maps. Each training image gets features whose maps never saw its fold."""
+    lent = features.only(settings.first_sources).sources.values()
     held_out = {
-        id(item): item.cross_fit(
-            item.teacher(data.samples, data.labels), features.sources.values(), folds, progress
-        )
+        id(item): item.cross_fit(item.teacher(data.samples, data.labels), lent, folds, progress)
         for item in features.learned_maps
     }
     by_map = [held_out.get(id(item)) or [item] * len(data) for item in features.maps]

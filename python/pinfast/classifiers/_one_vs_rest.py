@@ -1,5 +1,6 @@
 """One-vs-rest classifiers: a subclass picks a solver, and this base keeps what it finds."""
 
+import copy
 from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
@@ -222,6 +223,27 @@ class Classifier(KernelClassifier):
         """
         check_is_fitted(self, "classes_")
         return self.coef_ if self.kernel == "linear" else None
+
+    def part(self, columns: slice, scale: float, bias_share: float) -> Self:
+        """A linear model of only some features, so that the scores of all parts add up to its own.
+
+        Parameters
+        ----------
+        columns : slice
+        scale : float
+            The factor by which those features were multiplied for training. The part takes them
+            without it.
+        bias_share : float
+            The share of the intercept that the part keeps.
+
+        Returns
+        -------
+        Classifier
+        """
+        part = copy.copy(self)
+        part.coef_, part.intercept_ = self.coef_[:, columns] * scale, self.intercept_ * bias_share
+        part.n_features_in_ = part.coef_.shape[1]
+        return part
 
     def compact(self) -> Self:
         """Shrink a linear model in place: drop ``dual_coef_``, and round large weights to float16.

@@ -90,4 +90,4 @@ def descriptor_settings(samples: Sequence[Sample]) -> dict[str, Any]:
         enough_for = sum(rows for _, rows, _ in shapes) // _DESCRIPTORS_PER_COMPONENT
         components = max(1, min(_MOST_COMPONENTS, enough_for))
         sources["fisher"] = ImageEncoder(Precomputed(), FisherEncoder(components))
-    return {"sources": sources, "saliency": None, "mirror": False}
+    return {"sources": sources, "second_look": {}, "saliency": None, "mirror": False}

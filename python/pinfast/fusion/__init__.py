@@ -17,6 +17,7 @@ from pinfast.fusion._fixed import (
     Product,
     WeightedSum,
 )
+from pinfast.fusion._kernels import KernelSum
 from pinfast.fusion._precision import AveragePrecisionFusion
 from pinfast.fusion._svm import SVMFusion
 from pinfast.fusion._tuned import TunedFusion
@@ -27,6 +28,7 @@ __all__ = [
     "ConfidenceWeightedSum",
     "ConformalWeightedSum",
     "FusionRule",
+    "KernelSum",
     "Product",
     "SVMFusion",
     "ScoreCalibrator",

@@ -82,6 +82,21 @@ class FusionRule(BaseEstimator):
         """Whether the rule cannot do without ``confidences``."""
         return False
 
+    def kernel_weight(self, source: str) -> float | None:
+        """How much a source's kernel counts, for a rule that adds kernels before the classifier.
+
+        Parameters
+        ----------
+        source : str
+            The source's name in a `Categorizer`.
+
+        Returns
+        -------
+        float or None
+            None for a rule that only combines scores.
+        """
+        return None
+
     def source_weights(self) -> Array:
         """How much each source counts in the fitted rule.
 

@@ -69,8 +69,14 @@ def _keep_the_encoders_reading(fields: Fields) -> None:
 @_step(1, "categorizer.Categorizer")
 def _add_categorizer_fields(fields: Fields) -> None:
     if "classes_" in fields:
-        fields |= dict.fromkeys(["references_", "copy_index_", "safeguards_"])
-    fields |= {"preset": "balanced", "warm_start": False, "white_level": None, "bands": None}
+        fields |= dict.fromkeys(["second_look_", "references_", "copy_index_", "safeguards_"])
+    fields |= {
+        "preset": "balanced",
+        "second_look": None,
+        "warm_start": False,
+        "white_level": None,
+        "bands": None,
+    }
 
 
 @_step(1, "categorizer.Features")
