@@ -44,6 +44,10 @@ class Explanation:
     saliency: Array | None
     exact: bool
 
+    def __repr__(self) -> str:
+        pairs = zip(self.classes.tolist(), self.probabilities, strict=True)
+        return f"<Explanation of {', '.join(f'{name} ({share:.1%})' for name, share in pairs)}>"
+
 
 def explain(
     model: Categorizer,

@@ -9,6 +9,7 @@ import pytest
 
 import pinfast
 from pinfast import _core
+from pinfast._utils.progress import reported
 from pinfast.cli._console import progress_display, tell
 
 
@@ -54,10 +55,9 @@ def test_a_closed_pipe_ends_quietly():
 
 def test_a_terminal_gets_bars_and_plain_messages(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setenv("TERM", "xterm")
     with progress_display() as progress:
-        progress("encoding", 0, 7)
-        tell("error", "[red]name")
+        for _ in reported(range(1), "encoding", 7, progress):
+            tell("error", "[red]name")
     out, err = capsys.readouterr()
     assert out == ""
     assert all(words in err for words in ("encoding", "0/7", "error: [red]name"))

@@ -65,6 +65,12 @@ def listed(names: Sequence[str], limit: int = 8, show: Callable[[str], str] = re
     return ", ".join(map(show, names[:limit])) + rest
 
 
+def tallied(names: Sequence[object], counts: Sequence[int]) -> str:
+    """The most frequent names with their counts, such as ``rust (12), scab (3)``."""
+    pairs = sorted(zip(names, counts, strict=True), key=lambda pair: -pair[1])
+    return listed([f"{name} ({count:,})" for name, count in pairs if count], show=printable)
+
+
 def csv_cell(value: Value) -> str:
     """A value for a CSV file. An apostrophe keeps a spreadsheet from running text as a formula."""
     if is_missing(value):

@@ -3,11 +3,14 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from pinfast._utils.arrays import Array
+from pinfast._utils.frames import data_frame
 from pinfast._utils.registry import saveable
+from pinfast._utils.tables import tallied
 from pinfast.categorizer._familiarity import Familiarity
 from pinfast.categorizer._rare_classes import RareClasses
 from pinfast.confidence import (
@@ -245,6 +248,43 @@ class Assessment:
             accepted = accepted.any(axis=1) & (accepted == self.labels).all(axis=1)
         return np.select([self._flagged, accepted], ["unfamiliar", "accept"], "review")
 
+    def to_frame(
+        self,
+        precision: float | None = None,
+        alpha: float | None = None,
+        library: str | None = None,
+    ) -> Any:
+        """Put the answers in a data frame, with one row per image.
+
+        Parameters
+        ----------
+        precision : float in (0, 1), optional
+            Adds the column ``decision``, as from `decisions`.
+        alpha : float in (0, 1), optional
+            Adds the column ``set``, which lists the classes of `sets`.
+        library : {"pandas", "polars"}, optional
+            By default, the first of them that is installed.
+
+        Returns
+        -------
+        DataFrame
+            It has ``row``; ``label`` and ``probability``, or a list of ``labels``; ``familiarity``
+            and ``unfamiliar``; and ``probability_<class>`` for each class.
+        """
+        columns: dict[str, Any] = {"row": self.rows}
+        if self.multilabel:
+            columns["labels"] = [self.classes[row == 1].tolist() for row in self.labels]
+        else:
+            columns |= {"label": self.labels.tolist(), "probability": self.probabilities.max(1)}
+        if precision is not None:
+            columns["decision"] = self.decisions(precision)
+        if alpha is not None:
+            columns["set"] = [self.classes[row].tolist() for row in self.sets(alpha)]
+        if self.judges_familiarity:
+            columns |= {"familiarity": self.familiarity, "unfamiliar": self.unfamiliar}
+        names = (f"probability_{name}" for name in self.classes.tolist())
+        return data_frame(columns | dict(zip(names, self.probabilities.T, strict=True)), library)
+
     @cached_property
     def _flagged(self) -> Array:
         if self.safeguards.familiarity is None or self.evidence is None:
@@ -262,7 +302,14 @@ class Assessment:
         return len(self.rows)
 
     def __repr__(self) -> str:
-        return f"<Assessment of {len(self)} images in {len(self.classes)} classes>"
+        if not len(self):
+            return "<Assessment of 0 images>"
+        best = self.scores.argmax(axis=1)[:, None] == np.arange(len(self.classes))
+        counts = (self.labels if self.multilabel else best)[~self._flagged].sum(axis=0)
+        parts = [tallied(self.classes.tolist(), counts.tolist())] if counts.any() else []
+        if flagged := self._flagged.sum():
+            parts.append(f"{flagged:,} unfamiliar")
+        return f"<Assessment of {len(self):,} images: {'; '.join(parts) or 'no labels'}>"
 
 
 def _warn_of_age(task: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
@@ -19,6 +19,7 @@ from pinfast._utils.arrays import Array
 from pinfast._utils.estimators import decision_scores, forget_fit
 from pinfast._utils.progress import Progress, length_of, reported
 from pinfast._utils.registry import saveable
+from pinfast._utils.transformer import Transformer
 from pinfast.categorizer._assessment import Assessment, Safeguards
 from pinfast.categorizer._cache import open_cache
 from pinfast.categorizer._calibration import assess_held_out, calibrated, unseen_rows
@@ -70,7 +71,7 @@ Maps = Iterable[MapLike | None] | None
     "n_calibration_images_",
     "training_digests_",
 )
-class Categorizer(ClassifierMixin, BaseEstimator):
+class Categorizer(ClassifierMixin, Transformer):
     """Categorises images, with one label or several each, and says how sure it is.
 
     Parameters
@@ -164,7 +165,7 @@ class Categorizer(ClassifierMixin, BaseEstimator):
     __metadata_request__predict: ClassVar = {"images": UNUSED}
     __metadata_request__predict_proba: ClassVar = {"images": UNUSED}
     __metadata_request__decision_function: ClassVar = {"images": UNUSED}
-    __metadata_request__transform: ClassVar = {"images": UNUSED}
+    __metadata_request__transform: ClassVar = {"images": UNUSED, "progress": UNUSED}
     __metadata_request__score: ClassVar = {"images": UNUSED}
 
     def __init__(
@@ -249,8 +250,8 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         groups : one hashable per image, optional
             Images of one group, such as frames of one video, are always held out together.
             Copies of one picture are found, and join a group by themselves.
-        progress : callable, optional
-            Called as ``progress(stage, done, total)``.
+        progress : bool or callable, optional
+            True draws bars. A function is called as ``progress(stage, done, total)``.
         on_error : callable, optional
             An image that cannot be read is passed to ``on_error(sample, error)`` and left out,
             instead of ending the call.
@@ -397,12 +398,14 @@ class Categorizer(ClassifierMixin, BaseEstimator):
             seen=index.contains(scored.fingerprints) if index else None,
         )
 
-    def transform(self, images: Images, saliency_maps: Maps = None) -> Array:
+    def transform(
+        self, images: Images, saliency_maps: Maps = None, progress: Progress | None = None
+    ) -> Array:
         """Embed images, so that those which look alike lie close together.
 
         Parameters
         ----------
-        images, saliency_maps
+        images, saliency_maps, progress
             As for `fit`.
 
         Returns
@@ -410,7 +413,8 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         float32 ndarray of shape (n, width)
             Rows of unit length and at most 512 values. Those of different fits cannot be compared.
         """
-        return cast("Array", self.assess(images, saliency_maps, embeddings=True).embeddings)
+        result = self.assess(images, saliency_maps, progress, embeddings=True)
+        return self._output(cast("Array", result.embeddings), images)
 
     def predict(self, images: Images, saliency_maps: Maps = None) -> Array:
         """Name each image's best class.
@@ -594,6 +598,9 @@ class Categorizer(ClassifierMixin, BaseEstimator):
         super().set_params(**{key: value for key, value in params.items() if "__" not in key})
         nested = {key: value for key, value in params.items() if "__" in key}
         return super().set_params(**changed_parts(self.get_params(deep=False), nested))
+
+    def _n_columns(self) -> int:
+        return int(cast("Array", self.assess([], embeddings=True).embeddings).shape[1])
 
     def _samples(self, images: Images, saliency_maps: Maps) -> Iterable[Sample]:
         check_is_fitted(self)

@@ -36,6 +36,9 @@ class Features:
     mirror: bool
     reading: Reading = field(default_factory=Reading)
 
+    def __repr__(self) -> str:
+        return f"<Features: {'; '.join(self.channels)}{'; mirrored' * self.mirror}>"
+
     @property
     def channels(self) -> list[str]:
         """The channels' names, source by source."""

@@ -35,7 +35,7 @@ def learn_features(
         The parameters of a `Categorizer` without learned maps.
     samples : sequence of Sample
         Any that cannot be read are passed over.
-    progress : callable, optional
+    progress : bool or callable, optional
 
     Returns
     -------

@@ -151,8 +151,8 @@ class Classifier(KernelClassifier):
             Each row's fold, as from `pinfast.folds.assign_folds`.
         gram : array-like of shape (n, n), optional
             ``X @ X.T`` or ``pairwise.cos_l1(X)``, if already at hand. It is left unchanged.
-        progress : callable, optional
-            Called as ``progress(stage, done, total)``.
+        progress : bool or callable, optional
+            True draws bars. A function is called as ``progress(stage, done, total)``.
 
         Returns
         -------

@@ -40,15 +40,15 @@ class Dataset:
         What else was decided while reading.
     """
 
-    samples: list[Sample] = field(repr=False)
-    y: Array = field(repr=False)
+    samples: list[Sample]
+    y: Array
     classes: list[str]
-    groups: Array | None = field(default=None, repr=False)
+    groups: Array | None = None
     split: str | None = None
     layout: str = ""
-    splits: dict[str, int] = field(default_factory=dict, repr=False)
-    left_out: dict[str, list[str]] = field(default_factory=dict, repr=False)
-    notes: list[str] = field(default_factory=list, repr=False)
+    splits: dict[str, int] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def multilabel(self) -> bool:
@@ -62,6 +62,10 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    def __repr__(self) -> str:
+        lines = self.summary() if self.samples else {}
+        return "\n  ".join(["<Dataset", *map(": ".join, lines.items())]) + ">"
 
     def summary(self) -> dict[str, str]:
         """What was understood, as the commands print it.

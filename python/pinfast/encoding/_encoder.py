@@ -79,8 +79,8 @@ class Encoder(Transformer):
         sets : iterable of Patches or of arrays of shape (T, D)
             They are read only once, so they may be lazy.
         y : ignored
-        progress : callable, optional
-            Called as ``progress(stage, done, total)``.
+        progress : bool or callable, optional
+            True draws bars. A function is called as ``progress(stage, done, total)``.
 
         Returns
         -------
@@ -162,8 +162,8 @@ class Encoder(Transformer):
         sets : iterable of Patches or of arrays of shape (T, D)
         weights : iterable of arrays of shape (T,) or (T, C), optional
             The patch weights of each set. They are not negative, and their scale does not matter.
-        progress : callable, optional
-            Called as ``progress(stage, done, total)``.
+        progress : bool or callable, optional
+            True draws bars. A function is called as ``progress(stage, done, total)``.
 
         Returns
         -------

@@ -173,8 +173,8 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         y : ignored
         sample_weight : array-like of shape (n,), optional
             Not for a Dask array.
-        progress : callable, optional
-            Called as ``progress(stage, done, total)``.
+        progress : bool or callable, optional
+            True draws bars. A function is called as ``progress(stage, done, total)``.
 
         Returns
         -------

@@ -119,8 +119,8 @@ class ImageEncoder(Transformer):
         images : iterable of paths, Pillow images, arrays or Samples
             They are read only once, so they may be lazy.
         y : ignored
-        progress : callable, optional
-            Called as ``progress(stage, done, total)``.
+        progress : bool or callable, optional
+            True draws bars. A function is called as ``progress(stage, done, total)``.
 
         Returns
         -------
@@ -156,8 +156,8 @@ class ImageEncoder(Transformer):
         Parameters
         ----------
         images : iterable of paths, Pillow images, arrays or Samples
-        progress : callable, optional
-            Called as ``progress(stage, done, total)``.
+        progress : bool or callable, optional
+            True draws bars. A function is called as ``progress(stage, done, total)``.
 
         Returns
         -------

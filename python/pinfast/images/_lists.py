@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any
 
+from pinfast._utils.tables import listed
 from pinfast.images._sample import ImageLike, MapLike, Sample, as_sample, image_name
 
 
@@ -14,7 +15,8 @@ def as_samples(
     Parameters
     ----------
     images : iterable of images
-        An array of N images is N x H x W, N x H x W x C or N x C x H x W.
+        An array of N images is N x H x W, N x H x W x C or N x C x H x W. A data frame must have
+        one column.
     saliency_maps : iterable, optional
         One map, or None, per image.
 
@@ -28,6 +30,7 @@ def as_samples(
         If ``images`` is a single image. A wrong number of maps is an error at once if both lengths
         are known, and otherwise when the shorter side ends.
     """
+    images = _only_column(images)
     _require_several(images, "images")
     shape: Sequence[int] = getattr(images, "shape", ())
     if len(shape) == 3 and shape[0] == 3:
@@ -42,6 +45,18 @@ def as_samples(
     if None not in (n_images, n_maps) and n_images != n_maps:
         raise ValueError(f"saliency_maps has {n_maps} maps for {n_images} images")
     return _paired(images, iter(saliency_maps))
+
+
+def _only_column(images: Any) -> Any:
+    """``frame[["path"]]`` means ``frame["path"]``."""
+    if not hasattr(images, "columns"):
+        return images
+    if len(columns := list(images.columns)) != 1:
+        raise ValueError(
+            f"images is a data frame with the columns {listed(columns)}; "
+            'pass the one that holds the paths, as in frame["path"]'
+        )
+    return images[columns[0]]
 
 
 def _paired(images: Iterable[ImageLike], maps: Iterator[Any]) -> Iterator[Sample]:

@@ -150,6 +150,11 @@ class Sample:
         if self.channel_order != "rgb":
             self._check_channel_order()
 
+    def __repr__(self) -> str:
+        extras = ("saliency_map", "regions", "features", "reading")
+        held = ", ".join(name for name in extras if getattr(self, name) is not None)
+        return f"<Sample of {self.name}{f', with {held}' * bool(held)}>"
+
     def _check_channel_order(self) -> None:
         if self.channel_order != "bgr":
             raise ValueError(f"channel_order must be 'rgb' or 'bgr', not {self.channel_order!r}")

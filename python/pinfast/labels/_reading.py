@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from pinfast._utils.arrays import Array
+from pinfast._utils.tables import tallied
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,10 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.indicator)
+
+    def __repr__(self) -> str:
+        counts = tallied(self.classes.tolist(), (self.indicator == 1).sum(axis=0).tolist())
+        return f"<Labels of {len(self):,} rows{', several each' * self.multilabel}: {counts}>"
 
     def take(self, rows: Array | list[int] | slice) -> "Labels":
         """The labels of some rows, under the same list of classes."""

@@ -88,8 +88,8 @@ class LearnedSaliency(Saliency):
             Samples bring the regions or maps to learn from.
         y : array-like of shape (n,) or (n, C), optional
             One label per image, or an indicator.
-        progress : callable, optional
-            Called as ``progress(stage, done, total)``.
+        progress : bool or callable, optional
+            True draws bars. A function is called as ``progress(stage, done, total)``.
 
         Returns
         -------
@@ -142,8 +142,8 @@ class LearnedSaliency(Saliency):
             Fitted sources. Unless ``sources`` is set, the map reads those with a `FisherEncoder`.
         folds : int ndarray of shape (n,), optional
             Each image's fold. More than five folds are merged into five.
-        progress : callable, optional
-            Called as ``progress(stage, done, total)``.
+        progress : bool or callable, optional
+            True draws bars. A function is called as ``progress(stage, done, total)``.
 
         Returns
         -------

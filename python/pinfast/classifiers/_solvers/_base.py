@@ -150,7 +150,7 @@ class Solver(ABC):
         if value not in self._scores:
             scores = self.training.per_class(self.score_folds(value))
             self._scores[value] = np.ascontiguousarray(scores.T, np.float32)
-            if self.training.progress is not None:
+            if callable(self.training.progress):
                 self.training.progress("cross-validating", len(self._scores), None)
         return self._scores[value]
 
