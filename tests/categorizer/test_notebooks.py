@@ -66,10 +66,9 @@ def test_a_search_over_presets(columns, monkeypatch):
     for name, source in small_model().sources.items():
         parts = {"sources": {name: source}, "classifier": KernelRidge()}
         monkeypatch.setitem(presets._PRESETS, name, lambda parts=parts: parts)
-    y = np.array(columns["kind"])
-    paths, y = np.array(columns["path"])[y != "green"], y[y != "green"]
-    search = GridSearchCV(Categorizer(random_state=0), {"preset": ["col", "orh"]}, cv=2)
-    assert list(search.fit(paths, y).best_estimator_.sources_) == ["orh"]
+    paths, y = columns["path"], np.array(columns["kind"]) == "green"
+    search = GridSearchCV(Categorizer(random_state=0), {"preset": ["orh", "col"]}, cv=2)
+    assert list(search.fit(paths, y).best_estimator_.sources_) == ["col"]
 
 
 def test_bars_are_drawn_only_on_request(columns, capsys):
