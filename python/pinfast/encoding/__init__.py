@@ -14,6 +14,7 @@ from pinfast.encoding._gmm import DiagonalGMM
 from pinfast.encoding._image_encoder import ImageEncoder
 from pinfast.encoding._kmeans import TooFewPointsError
 from pinfast.encoding._llc import LLCEncoder
+from pinfast.encoding._max import MaxEncoder
 from pinfast.encoding._mean import MeanEncoder
 from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._sparse_coding import SparseCodingEncoder
@@ -29,6 +30,7 @@ __all__ = [
     "FisherEncoder",
     "ImageEncoder",
     "LLCEncoder",
+    "MaxEncoder",
     "MeanEncoder",
     "PyramidLike",
     "SparseCodingEncoder",

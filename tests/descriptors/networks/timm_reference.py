@@ -46,11 +46,15 @@ def layers_of(network):
     settings, layers = network.pretrained_cfg, {}
     square = np.asarray(Image.fromarray(picture()).resize((SIZE, SIZE), Image.Resampling.BICUBIC))
     batch = torch.from_numpy((square / 255 - settings["mean"]) / settings["std"])
+
+    def note(module, name):
+        module.register_forward_hook(lambda _, x, y: layers.update({name: y[0].flatten(1).T}))
+
     for name, block in network.named_modules():
         if name.startswith("blocks.") and name.count(".") == 2:
-            block.register_forward_hook(
-                lambda _, inputs, output, name=name: layers.update({name: output[0].flatten(1).T})
-            )
+            note(block, name)
+            if hasattr(block, "conv_pwl") and not isinstance(block.se, torch.nn.Identity):
+                note(block.bn2, f"{name}.conv_dw")  # timm's batch norms hold the activation
     with torch.inference_mode():
         features = network.eval().forward_features(batch.float().permute(2, 0, 1)[None])
         layers["head"] = network.forward_head(features, pre_logits=True)
@@ -62,6 +66,6 @@ if __name__ == "__main__":
     for model in MODELS:
         layers = layers_of(timm.create_model(f"hf-hub:{model}", pretrained=True))
         record[model] = np.array(
-            [(name, excerpt(values)) for name, values in layers.items()], "S12, (32,)f4"
+            [(name, excerpt(values)) for name, values in layers.items()], "S20, (32,)f4"
         )
     np.savez_compressed(RECORD, **record)

@@ -1,7 +1,8 @@
 """The graph of a MobileNet or an EfficientNet, from a checkpoint of timm.
 
 The names and shapes of the weights give every block's structure, except for its stride and
-activation. The layer ``blocks.s.b`` is the map after block b of stage s, as timm numbers them, and
+activation. The layer ``blocks.s.b`` is the map after block b of stage s, as timm numbers them.
+``blocks.s.b.conv_dw`` is the wide map inside it, after the depthwise convolution and its activation.
 ``head`` is the vector that the network's own classifier would read.
 """
 
@@ -82,6 +83,8 @@ class _Convolutional:
         elif has("conv_pwl"):  # an inverted residual
             x = step(x, "conv_pw", "bn1", activation)
             x = step(x, "conv_dw", "bn2", activation, stride)
+            if has("se"):  # then the runtime lays this map out plainly anyway, so it comes free
+                self.graph.expose(f"{block}.conv_dw", x)
             x = step(self.excite(x, f"{block}.se"), "conv_pwl", "bn3", None)
         else:  # a depthwise separable convolution
             x = step(x, "conv_dw", "bn1", activation, stride)

@@ -43,7 +43,7 @@ class Graph:
         self._onnx = import_extra("onnx", "neural")
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
-        self._outputs: list[Any] = []
+        self._layers: dict[str, str] = {}
 
     def apply(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
         """The result of an operator on values and constant arrays."""
@@ -76,22 +76,22 @@ class Graph:
 
     def expose(self, name: str, value: str) -> None:
         """Make a value the layer ``name``."""
-        helper = self._onnx.helper
-        self._nodes.append(helper.make_node("Identity", [value], [name]))
-        self._outputs.append(
-            helper.make_tensor_value_info(name, self._onnx.TensorProto.FLOAT, None)
-        )
+        self._layers[value] = name
 
     def serialized(self) -> tuple[bytes, list[str]]:
         """The graph with its weights, as an ``.onnx`` file holds them, and its layers' names."""
-        helper = self._onnx.helper
-        image = helper.make_tensor_value_info(
-            self.image, self._onnx.TensorProto.FLOAT, [1, 3, "side", "side"]
-        )
-        graph = helper.make_graph(self._nodes, "network", [image], self._outputs, self._constants)
+        for node in self._nodes:  # renamed, since the runtime would copy through an Identity
+            for values in (node.input, node.output):
+                values[:] = [self._layers.get(value, value) for value in values]
+        helper, real = self._onnx.helper, self._onnx.TensorProto.FLOAT
+        image = helper.make_tensor_value_info(self.image, real, [1, 3, "side", "side"])
+        outputs = [
+            helper.make_tensor_value_info(name, real, None) for name in self._layers.values()
+        ]
+        graph = helper.make_graph(self._nodes, "network", [image], outputs, self._constants)
         opsets = [helper.make_opsetid("", _OPSET)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-        return model.SerializeToString(), [output.name for output in self._outputs]
+        return model.SerializeToString(), list(self._layers.values())
 
 
 def integers(*values: int) -> Array:
