@@ -114,6 +114,7 @@ def mixtures(rows, features):
     encoding.LLCEncoder,
     encoding.SparseCodingEncoder,
     encoding.MeanEncoder,
+    encoding.MaxEncoder,
 )
 def codebooks(rows, features):
     X = unit_descriptors(rows, features)
@@ -144,6 +145,7 @@ def codebooks(rows, features):
         )
     model = encoding.MeanEncoder().fit([X])
     yield Race("MeanEncoder.encode", partial(model.encode, X), {"NumPy, checked": mean})
+    yield Race("MaxEncoder.encode", partial(encoding.MaxEncoder().fit([X]).encode, X))
 
 
 @job(SET_SHAPES, descriptors.Patches, descriptors.as_patches, descriptors.Precomputed)

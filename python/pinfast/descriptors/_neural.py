@@ -232,16 +232,17 @@ def _split(output: Array, side: int | None) -> tuple[Array, Array]:
             side = side or math.isqrt(count)
             first = count - side**2
             return output[0, :first], output[0, first:].reshape(side, side, width)
-        case 1, width, _, _:
-            return np.empty((0, width)), output[0].transpose(1, 2, 0)
-    raise OSError(
-        f"the layer has the shape {output.shape}, but it must be 1 x D x H x W, 1 x T x D or 1 x D"
-    )
+        case 1, _, _, width:
+            return np.empty((0, width)), output[0]
+    raise OSError("the layer's shape must be 1 x D x H x W, 1 x T x D or 1 x D")
 
 
 def _tiles(grid: tuple[int, ...], shape: Shape) -> Array:
     """The boxes that cut an image into rows x columns equal parts, row by row."""
-    ys, xs = (np.arange(count + 1) * side / count for count, side in zip(grid, shape, strict=True))
+    ys, xs = (
+        (np.arange(count + 1) * side / count).astype(np.float32)
+        for count, side in zip(grid, shape, strict=True)
+    )
     boxes = np.empty((*grid, 4), np.float32)
     boxes[..., 0], boxes[..., 2] = xs[:-1], xs[1:]
     boxes[..., 1], boxes[..., 3] = ys[:-1, None], ys[1:, None]

@@ -52,16 +52,20 @@ class _Convolutional:
             names = (f"blocks.{stage}.{index}" for index in count())
             for block in takewhile(self.weights.has_module, names):
                 x = self.block(x, block, activation, stride if block.endswith(".0") else 1)
-                graph.expose(block, x)
+                self.expose_map(block, x)
         if self.weights.has_module("bn2"):  # EfficientNet widens before it pools
             x = self.convolve(x, "conv_head", "bn2", family.activation)
-            graph.expose("conv_head", x)
+            self.expose_map("conv_head", x)
             x = graph.apply("GlobalAveragePool", x)
         else:
             x = graph.apply("GlobalAveragePool", x)
             x = self.convolve(x, "conv_head", "norm_head", family.activation)
         graph.expose("head", graph.apply("Flatten", x))
         return graph.serialized()
+
+    def expose_map(self, name: str, x: str) -> None:
+        """The runtime keeps channels together, so they cost least as the last dimension."""
+        self.graph.expose(name, self.graph.apply("Transpose", x, perm=(0, 2, 3, 1)))
 
     def block(self, x: str, block: str, activation: str, stride: int) -> str:
         def has(part: str) -> bool:
@@ -83,8 +87,8 @@ class _Convolutional:
         elif has("conv_pwl"):  # an inverted residual
             x = step(x, "conv_pw", "bn1", activation)
             x = step(x, "conv_dw", "bn2", activation, stride)
-            if has("se"):  # then the runtime lays this map out plainly anyway, so it comes free
-                self.graph.expose(f"{block}.conv_dw", x)
+            if has("se"):  # the other blocks' wide maps are large, and would slow every pass
+                self.expose_map(f"{block}.conv_dw", x)
             x = step(self.excite(x, f"{block}.se"), "conv_pwl", "bn3", None)
         else:  # a depthwise separable convolution
             x = step(x, "conv_dw", "bn1", activation, stride)

@@ -89,12 +89,14 @@ def _checkpoint(place: Path | str, int8: bool) -> Network:
     if config.get("model_type") in MODEL_TYPES:
         preprocessing = _preprocessing(json.loads(_file(place, _PREPROCESSOR).read_bytes()))
         graph, layers, patch_size = transformer_graph(config, _tensors(place), int8)
-        return _network(graph, layers, *preprocessing, patch_size)
+        return _network(graph, layers, *preprocessing, patch_size=patch_size)
     if config.get("architecture", "").startswith(tuple(FAMILIES)):
         settings = config["pretrained_cfg"]
         resample = Image.Resampling[settings["interpolation"].upper()]
         graph, layers = convolutional_graph(config["architecture"], _tensors(place))
-        return _network(graph, layers, settings["mean"], settings["std"], resample)
+        return _network(
+            graph, layers, settings["mean"], settings["std"], resample, channels_last=True
+        )
     known = ", ".join([*MODEL_TYPES, *(name.rstrip("_") for name in FAMILIES)])
     raise ValueError(
         f"it is a {config.get('architecture') or config.get('model_type')!r}, not one of {known}; "
@@ -157,10 +159,10 @@ def _network(
     mean: Any,
     std: Any,
     resample: int,
-    patch_size: int | None = None,
+    **layout: Any,
 ) -> Network:
     array = np.frombuffer(graph, np.uint8)
-    return Network(array, tuple(layers), _triple(mean), _triple(std), int(resample), patch_size)
+    return Network(array, tuple(layers), _triple(mean), _triple(std), int(resample), **layout)
 
 
 def _triple(values: Any) -> Any:

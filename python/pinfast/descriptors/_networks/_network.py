@@ -20,9 +20,10 @@ from pinfast.images import to_pillow
 
 _LIVING: WeakValueDictionary[bytes, Network] = WeakValueDictionary()
 _LARGEST_PATCH = 2048
+_SETTINGS = ("layers", "mean", "std", "resample", "patch_size", "channels_last")
 
 
-@saveable("descriptors.Network", "graph", "layers", "mean", "std", "resample", "patch_size")
+@saveable("descriptors.Network", "graph", *_SETTINGS)
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
     """An ONNX graph with its weights, and how an image becomes its input.
@@ -39,6 +40,8 @@ class Network:
         Pillow's filter for resizing.
     patch_size : int or None
         Of a transformer, whose input must consist of whole patches.
+    channels_last : bool
+        Whether its maps are 1 x H x W x D, which encoders read fastest, and not 1 x D x H x W.
     """
 
     graph: Array
@@ -46,7 +49,8 @@ class Network:
     mean: tuple[float, ...]
     std: tuple[float, ...]
     resample: int
-    patch_size: int | None
+    patch_size: int | None = None
+    channels_last: bool = False
 
     @cached_property
     def digest(self) -> bytes:
@@ -65,7 +69,10 @@ class Network:
         return max(1, round(size / step)) * step
 
     def run(self, pixels: Array, side: int, threads: int) -> dict[str, Array]:
-        """Every layer for one image. Images are never batched, so none affects another."""
+        """Every layer for one image, with maps as 1 x H x W x D.
+
+        Images are never batched, so none affects another.
+        """
         image = self._prepared(pixels, side)
         try:
             runner = session(self, self.graph, side, threads)
@@ -75,6 +82,8 @@ class Network:
         except Exception as error:  # not a ValueError, which callers blame on the image
             reason = " ".join(str(error).split())
             raise OSError(f"cannot run the network with size={side}: {reason}") from error
+        if not self.channels_last:
+            outputs = [np.moveaxis(item, 1, 3) if item.ndim == 4 else item for item in outputs]
         return dict(zip(self.layers, outputs, strict=True))
 
     def _prepared(self, pixels: Array, side: int) -> Array:
@@ -89,7 +98,7 @@ class Network:
 
     @property
     def _settings(self) -> tuple[Any, ...]:
-        return self.layers, self.mean, self.std, self.resample, self.patch_size
+        return tuple(getattr(self, name) for name in _SETTINGS)
 
     def _check_state(self) -> None:
         Image.Resampling(self.resample)

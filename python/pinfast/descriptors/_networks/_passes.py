@@ -94,4 +94,4 @@ def _default(outputs: Mapping[str, Array], spatial: bool) -> str:
 
 
 def _has_positions(values: Array) -> bool:
-    return values.ndim == 3 or (values.ndim == 4 and values.shape[2:] != (1, 1))
+    return values.ndim == 3 or (values.ndim == 4 and values.shape[1:3] != (1, 1))
