@@ -61,9 +61,9 @@ def measure(folder, cache):
     rates = stored(folder / "presets-speed.json", images_a_second)
     points = {name: (rates[name], figures["fused"]) for name, figures in accuracy.items()}
     tokens = stored(folder / "neural-voc.json", neural.voc_figures, cache, None)
-    rates = stored(folder / "neural-speed.json", neural.speed_figures, cache)
-    points["neural"] = rates["preset, images / s"], tokens["preset"]
-    points[PROBE] = rates["probe, images / s"], tokens["probe"]
+    times = stored(folder / "neural-ms.json", neural.speed_figures, cache)
+    points |= {name: (1e3 / times[name], tokens[name]) for name in neural.PRESETS}
+    points[PROBE] = 1e3 / times["dinov2 probe"], tokens["dinov2 probe, ridge"]
     return points
 
 

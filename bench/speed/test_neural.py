@@ -1,37 +1,23 @@
-"""The "neural" preset, from files to scores, beside its backbone alone."""
+"""The neural presets, from files to scores, beside the networks that users would run instead."""
 
-import numpy as np
 import pytest
-from PIL import Image
 
-from pinfast import Categorizer
-from pinfast.datasets import read_voc
+from bench.experiments import neural, probes, trust
 
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
+pytest.importorskip("onnx")
+
+MOBILENET, DINOV2 = "MobileNetV3 on ONNX Runtime", "DINOv2-small in PyTorch"
+TARGETS = {"neural-fast": {MOBILENET: round(1 / 1.3, 2), DINOV2: 12}, "neural": {DINOV2: 4}}
 
 
-def test_preset(race, data):
-    training = read_voc(data / "voc2007", "train")
-    model = Categorizer.from_preset("neural", random_state=0)
-    # Enough tokens for vocabularies of full size.
-    model.fit(training.samples[:24], np.arange(24) % 2)
-    paths, extractor = training.paths[-8:], model.sources["global"].extractor
-    network = transformers.AutoModel.from_pretrained(extractor.model)
-
-    def plain_batch():
-        squares = np.stack([Image.open(path).resize((224, 224)) for path in paths])
-        with torch.inference_mode():
-            network(torch.from_numpy(squares).permute(0, 3, 1, 2) / 255)
-
+@pytest.mark.usefixtures("data")
+@pytest.mark.parametrize("preset", neural.PRESETS)
+def test_preset(race, preset):
+    training, y, test, _ = trust.split("blood-cells", seed=0)
+    model, paths = neural.fitted(preset, training, y, n_jobs=1), test[::16]
     peers = {
-        "its own backbone": lambda: extractor.transform(paths),
-        "Transformers, one float32 batch": plain_batch,
+        MOBILENET: lambda: probes.features("mobilenet", paths),
+        DINOV2: lambda: probes.pytorch_features(paths),
     }
-    race(
-        '"neural" preset, 8 images',
-        lambda: model.predict(paths),
-        peers,
-        dict.fromkeys(peers, round(1 / 1.3, 2)),
-        rounds=2,
-    )
+    work = f'"{preset}" preset, {len(paths)} images'
+    race(work, lambda: model.predict(paths), peers, TARGETS[preset], rounds=2)

@@ -186,6 +186,6 @@ def images(wide, high):
 
 @job(IMAGE_SHAPES, descriptors.NeuralPatches)
 def neural(wide, high):
-    """test_neural.py races it against Transformers."""
+    """test_neural.py races the presets against other runtimes."""
     pixels = photograph(wide, high)
     yield Race("NeuralPatches.extract", partial(descriptors.NeuralPatches().extract, pixels))

@@ -39,14 +39,14 @@ def test_sources_share_a_pass_and_only_the_latest_pictures_keep_their_layers(own
 
 @pytest.mark.parametrize("mirror", [False, True])
 def test_training_and_predicting_make_one_pass_per_view(tiny, passes, mirror):
-    images, y = scenes(30, seed=0)
+    images, y = scenes(42, seed=0)  # the vocabularies of fewer learn from altered copies
     model = categorizer(tiny, mirror=mirror, n_jobs=1).fit(images, y)
-    assert len(passes) == 30 * (1 + mirror)
+    assert len(passes) == 42 * (1 + mirror)
     assert not _passes._MEMORIES
     expected = model.decision_function(images)
     passes.clear()
     scores = model.set_params(n_jobs=4).decision_function(images)
-    assert passes == [1] * 30 * (1 + mirror)
+    assert passes == [1] * 42 * (1 + mirror)
     assert_array_equal(scores, expected)
 
 

@@ -2,7 +2,7 @@
 
 The names and shapes of the weights give every block's structure, except for its stride and
 activation. The layer ``blocks.s.b`` is the map after block b of stage s, as timm numbers them.
-``blocks.s.b.conv_dw`` is the wide map inside it, after the depthwise convolution and its activation.
+``blocks.s.b.conv_dw`` is the wide map inside it, after the activated depthwise convolution.
 ``head`` is the vector that the network's own classifier would read.
 """
 
