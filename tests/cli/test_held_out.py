@@ -4,6 +4,8 @@ import csv
 import shutil
 from pathlib import Path
 
+from PIL import Image
+
 import pinfast
 from pinfast.datasets import read_dataset
 
@@ -75,6 +77,24 @@ def test_training_images_are_recognised_under_any_name(run, model, photos):
     shutil.copy(photos / "train/=flat/train-0-0.png", "data/=flat/copy.png")
     assert "trained on 1 of these 22 images" in run("evaluate", "m", "data").err
     assert run("calibrate", "m", "data", *JSON).json["calibration_images"] == 21
+
+
+def test_near_copies_of_training_images_are_recognised(run, model, photos):
+    shutil.copytree(photos / "val", "data")
+    Image.open(photos / "train/=flat/train-0-0.png").save("data/=flat/again.jpg", quality=90)
+    assert "trained on 1 of these 22 images" in run("evaluate", model, "data").err
+    assert run("calibrate", model, "data", "-o", "m", *JSON).json["calibration_images"] == 21
+
+
+def test_a_broken_promise_comes_first(run, model, photos):
+    assert run("evaluate", model, photos, *JSON).json["broken_promises"] is None
+    shutil.copytree(photos / "val/=flat", "data/[red]upright")
+    shutil.copytree(photos / "val/[red]upright", "data/=flat")
+    options = "evaluate", model, "data", "--precision", 0.9
+    assert run(*options).out.startswith("!! PROMISE BROKEN. The sets hold 0.0%")
+    result = run(*options, *JSON)
+    assert (result.code, result.json["broken_promises"]) == (0, ["coverage", "precision"])
+    assert result.err.count("PROMISE BROKEN") == 2
 
 
 def test_a_class_is_known_however_its_accent_is_stored(run, photos):

@@ -23,9 +23,31 @@ def test_agrees_with_the_library(run, model, photos):
     assert [row["confidence"] for row in rows] == pytest.approx(expected.confidence)
 
 
-def test_none_of_these(run, model, rng):
+def test_an_unfamiliar_image_shows_no_answer(run, model, rng):
     Image.fromarray(rng.integers(0, 256, (48, 48), np.uint8)).save("noise.png")
-    assert "none of these" in run("predict", model, "noise.png", "--alpha", 0.1).out
+    header, row = run("predict", model, "noise.png", "--alpha", 0.1).out.splitlines()
+    assert header.split() == ["path", "decision", "label", "probability", "set"]
+    assert row.split() == ["noise.png", "unfamiliar", "-", "-", "-"]
+    [row] = run("predict", model, "noise.png", "--alpha", 0.1, "--format", "json").json
+    assert " ".join(row) == "path label probability set confidence credibility decision familiarity"
+    assert (row["set"], row["decision"]) == ([], "unfamiliar")
+
+
+def test_the_precision_decides(run, model, photos):
+    strict = run("predict", model, photos / "test", "--format", "json")
+    assert {row["decision"] for row in strict.json} == {"review"}
+    assert strict.err.count("at least 9 more labelled") == 1  # 36 labels of the 45 that 95% needs
+    lax = run("predict", model, photos / "test", "--precision", 0.9, "--format", "json")
+    assert ({row["decision"] for row in lax.json}, lax.err) == ({"accept"}, "")
+    assert run("predict", model, photos, "--precision", 95).failed_with("between 0 and 1", 2)
+
+
+def test_a_model_of_format_1_says_once_what_it_cannot_do(run, photos):
+    old = Path(__file__).parents[1] / "fixtures/format-1/preset-fast.pinfast"
+    result = run("predict", old, photos / "test", "--format", "json")
+    [line] = result.err.splitlines()
+    assert "cannot judge familiarity" in line
+    assert {(row["decision"], row["familiarity"]) for row in result.json} == {("review", None)}
 
 
 def test_names_stay_text(run, model, photos):
@@ -49,6 +71,13 @@ def test_several_labels(run, tags, photos):
     run("train", tags, "-o", "m.pinfast", "--preset", "tiny")
     rows = run("predict", "m.pinfast", photos / "test/=flat", "--format", "json").json
     assert [sorted(row["labels"]) for row in rows] == [["level", "straight"]] * 4
+    # 24 right answers show 90% for "straight", and the 12 for "level" do not.
+    options = "--precision", 0.9, "--sort-into", "out", "--format", "json"
+    rows = run("predict", "m.pinfast", photos / "test/=flat", *options).json
+    assert [(row["accepted"], row["decision"]) for row in rows] == [(["straight"], "review")] * 4
+    assert sorted(file.parent.name for file in Path("out").glob("*/*")) == (
+        ["review"] * 4 + ["straight"] * 4
+    )
 
 
 def test_files_that_are_no_model(run, photos):

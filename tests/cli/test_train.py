@@ -6,8 +6,10 @@ import pytest
 from PIL import Image
 
 import pinfast
+from pinfast.categorizer import Features
 from pinfast.cli._options import byte_count
 from pinfast.cli._settings import SALIENCY
+from pinfast.model_file import fingerprint
 
 TINY = ("-o", "m.pinfast", "--preset", "tiny", "--format", "json")
 
@@ -20,6 +22,74 @@ def test_reports_out_of_fold_accuracy_and_the_mislabelled_file(run, photos):
     assert result.json["out_of_fold_accuracy"] == pytest.approx(35 / 36)
     [suspect] = result.json["mislabelled"]
     assert (suspect["path"], suspect["predicted"]) == ("data/[red]upright/stray.png", "=flat")
+
+
+def test_copies_count_once_and_conflicts_are_named(run, photos):
+    clean = run("train", photos, *TINY).json
+    assert (clean["copies"], clean["conflicts"], clean["weak_classes"]) == (0, [], [])
+    assert clean["out_of_fold_accuracy_interval"] == pytest.approx([0.9036, 1], abs=1e-4)
+    assert [row["more_labels_needed"] for row in clean["precisions"]] == [None, None, 9, 194]
+    shutil.copytree(photos / "train", "data")
+    for file in list(Path("data").glob("*/*")):
+        Image.open(file).save(file.with_suffix(".jpg"), quality=90)
+    doubled = run("train", "data", *TINY).json
+    assert (doubled["images"], doubled["copies"], doubled["independent_images"]) == (72, 36, 36)
+    assert doubled["out_of_fold_accuracy_interval"] == clean["out_of_fold_accuracy_interval"]
+    Path("data/=flat/train-0-3.jpg").rename("data/[red]upright/again.jpg")
+    named = {Path(row["path"]).name for row in run("train", "data", *TINY).json["conflicts"]}
+    assert named == {"train-0-3.png", "again.jpg"}
+
+
+def test_a_few_images_that_cannot_be_told_apart_are_weak_and_not_accused(run, photos):
+    for index, file in enumerate(sorted(photos.glob("train/=flat/*"))):
+        Path("data", "abc"[index % 3]).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, Path("data", "abc"[index % 3]))
+    result = run("train", "data", *TINY).json
+    assert result["mislabelled"] == []
+    assert result["weak_classes"][0]["accuracy"] < 0.5
+
+
+def test_a_class_without_a_readable_image_is_left_out(run, photos):
+    shutil.copytree(photos / "train", "data")
+    Path("data/broken").mkdir()
+    Path("data/broken/text.jpg").write_text("no image")
+    result = run("train", "data", *TINY)
+    assert (result.code, result.json["classes"]) == (3, 3)
+    assert "left out 'broken'" in result.err
+
+
+def test_an_update_encodes_only_what_is_new_and_tells_what_changed(run, photos, monkeypatch):
+    shutil.copytree(photos / "train", "data")
+    Path("data/[red]upright").rename("later")
+    run("train", "data", *TINY, "--cache-dir", "cache", "--class-weight", "balanced", "--seed", 5)
+    run("calibrate", "m.pinfast", photos)
+    Path("later").rename("data/upright")
+    shutil.copy(photos / "val/=flat/val-0-0.png", "data/=flat")
+    encoded, encode = [], Features.encode
+    monkeypatch.setattr(Features, "encode", lambda *args: encoded.append(1) or encode(*args))
+
+    update = "train", "data", "--from", "m.pinfast", "-o", "new", "--cache-dir", "cache"
+    result = run(*update, "--format", "json")
+    assert len(encoded) == 13
+    assert "the calibration on 14 images no longer applies" in result.err
+    assert [tuple(row.values())[1:] for row in result.json["changes"]] == [
+        ("+1", 12, 13, 1, 1),
+        ("none", 12, 12, 1, 1),
+        ("new", None, 12, None, 1),
+    ]
+    old, new = pinfast.load("m.pinfast"), pinfast.load("new")
+    assert fingerprint(new.features_, ["n_jobs"]) == fingerprint(old.features_, ["n_jobs"])
+    assert (new.class_weight, new.random_state, new.warm_start) == ("balanced", 5, False)
+    assert run(*update, "--preset", "fast").failed_with("no --preset", 2)
+
+
+def test_a_model_of_format_1_can_be_updated(run, photos):
+    old = Path(__file__).parents[1] / "fixtures/format-1/preset-fast.pinfast"
+    result = run("train", photos, "--from", old, "-o", "new", "--format", "json")
+    assert {row["change"] for row in result.json["changes"]} == {"new", "removed"}
+    before, after = (pinfast.load(path).sources_["orh"].encoder_ for path in (old, "new"))
+    assert fingerprint(after, ["n_jobs"]) == fingerprint(before, ["n_jobs"])
+    assert run("info", "new", "--format", "json").json["judges_familiarity"]
 
 
 def test_the_same_command_writes_the_same_file(run, photos, model):

@@ -18,6 +18,10 @@ class Share(float):
     """A number from 0 to 1 that people read as a percentage."""
 
 
+class Interval(list[float]):
+    """A lower and an upper bound."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Rows with the same keys, of which the first identifies the row."""
@@ -48,6 +52,8 @@ def readable(value: Value) -> str:
     """A value as people read it."""
     if is_missing(value):
         return "-"
+    if isinstance(value, Interval):
+        return " to ".join(map(readable, value))
     if isinstance(value, list):
         return ", ".join(map(readable, value)) or "none of these"
     if isinstance(value, bool):

@@ -1,6 +1,7 @@
 """The estimator that users meet."""
 
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -69,6 +70,8 @@ Maps = Iterable[MapLike | None] | None
     "conformal_",
     "n_images_",
     "n_calibration_images_",
+    "class_counts_",
+    "class_accuracy_",
     "training_digests_",
 )
 class Categorizer(ClassifierMixin, Transformer):
@@ -145,6 +148,8 @@ class Categorizer(ClassifierMixin, Transformer):
         Sketches of the training images, by which familiarity and copies are judged.
     n_images_ : int
         How many images it was trained on.
+    class_counts_ : ndarray of shape (C,)
+        How many of them had each class. None for a model that was stored in format 1.
     n_calibration_images_ : int
         How many images `calibrate` was last given; 0 before that.
 
@@ -159,6 +164,9 @@ class Categorizer(ClassifierMixin, Transformer):
     >>> model.predict([stripes("level")]).tolist()
     ['level']
     """
+
+    n_calibration_images_: int
+    class_accuracy_: Array  # out of fold; `pinfast train` sets it, for a later `--from` to compare
 
     # scikit-learn takes any argument but X and y for metadata, unless it is told otherwise.
     __metadata_request__fit: ClassVar = dict.fromkeys(["images", "progress", "on_error"], UNUSED)
@@ -302,6 +310,9 @@ class Categorizer(ClassifierMixin, Transformer):
                 vectors, fused, looked_again, data, duplicates.conflicts, settings
             )
 
+        if earlier is not None and self.n_calibration_images_:
+            lost = f"the calibration on {self.n_calibration_images_:,} images no longer applies"
+            warnings.warn(f"{lost}; calibrate the updated model again", stacklevel=2)
         forget_fit(self)
         self.classes_, self.multilabel_ = result.classes, result.multilabel
         self.features_, self.channels_ = first, channels
@@ -312,6 +323,7 @@ class Categorizer(ClassifierMixin, Transformer):
         self.copies_ = [data.rows[rows] for rows in duplicates.copies]
         self.conflicts_ = [data.rows[rows] for rows in duplicates.conflicts]
         self.n_images_, self.n_calibration_images_ = len(data), 0
+        self.class_counts_ = (data.labels.indicator == 1).sum(axis=0)
         return self
 
     def calibrate(

@@ -38,12 +38,13 @@ def calibrate(
     scheduler: Scheduler = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
-    """Make a model's sets exact, with images that it has not seen.
+    """Make a model's sets and decisions exact, with images that it has not seen.
 
-    The sets of `predict --alpha` then keep their promise on images like these. Labels and
+    `predict --alpha` and `--precision` then keep their promises on images like these. Labels and
     probabilities do not change.
     """
     from pinfast import cluster
+    from pinfast.report import supported_precisions
 
     model = load_categorizer(model_file, jobs)
     samples, labels, split = read_held_out(model, data, split or _SPLITS, data_options, maps)
@@ -58,8 +59,12 @@ def calibrate(
     samples, labels = [samples[row] for row in unseen], labels.take(unseen)
     skipped = Skipped(len(samples))
     with cluster.using(scheduler), progress_display() as progress:
-        rows = skipped.readable(samples, model.features_.reading, jobs, progress)
-        model.calibrate([samples[row] for row in rows], labels.take(rows), progress=progress)
+        model.calibrate(samples, labels, progress=progress, on_error=skipped.add)
     model.set_params(n_jobs=None).save(output)
-    print_results({"model": str(output), "split": split, "calibration_images": len(rows)}, [], form)
+    count = model.n_calibration_images_
+    assert model.safeguards_.precision is not None
+    table = supported_precisions(model.safeguards_.precision)
+    print_results(
+        {"model": str(output), "split": split, "calibration_images": count}, [table], form
+    )
     skipped.exit_if_any()

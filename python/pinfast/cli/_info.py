@@ -44,6 +44,7 @@ def _installation() -> dict[str, Value]:
 def _model(path: Path) -> tuple[dict[str, Value], list[Table]]:
     from pinfast.categorizer import Categorizer
     from pinfast.model_file import describe, load
+    from pinfast.report import supported_precisions
 
     contents = describe(path)
     summary: dict[str, Value] = {
@@ -63,6 +64,7 @@ def _model(path: Path) -> tuple[dict[str, Value], list[Table]]:
         "labels_an_image": "several" if model.multilabel_ else "one",
         "training_images": model.n_images_,
         "calibration_images": model.n_calibration_images_,
+        "judges_familiarity": model.references_ is not None,
         **reading_summary(features.reading),
         "saliency": [_in_one_line(item) for item in features.maps if item is not None] or None,
         "classifier": _in_one_line(model.classifier),
@@ -78,7 +80,9 @@ def _model(path: Path) -> tuple[dict[str, Value], list[Table]]:
         }
         for name, source in features.sources.items()
     ]
-    return summary, [Table("sources", "Sources", sources)]
+    control = model.safeguards_ and model.safeguards_.precision
+    promises = [supported_precisions(control)] if control else []
+    return summary, [Table("sources", "Sources", sources), *promises]
 
 
 def _in_one_line(part: Any) -> str:

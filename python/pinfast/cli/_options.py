@@ -12,7 +12,7 @@ import typer
 
 from pinfast.cli._output import Format
 
-DEFAULT_SEED = 0
+DEFAULT_SEED, DEFAULT_PRECISION = 0, 0.95
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -45,6 +45,12 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 def error_rate(value: float | None) -> float | None:
     if value is not None and not 0 < value < 1:
         raise typer.BadParameter("it must lie between 0 and 1; 0.1 asks for 90% coverage")
+    return value
+
+
+def share_right(value: float) -> float:
+    if not 0 < value < 1:
+        raise typer.BadParameter("it must lie between 0 and 1; 0.95 asks that 95% be right")
     return value
 
 
@@ -104,6 +110,14 @@ Bands = Annotated[
         metavar="R,G,B",
         parser=band_numbers,
         help="One to three bands of multi-band images, counted from 0.",
+    ),
+]
+Precision = Annotated[
+    float,
+    typer.Option(
+        metavar="SHARE",
+        callback=share_right,
+        help="Accept only answers of which at least this share is right.",
     ),
 ]
 Jobs = Annotated[

@@ -3,10 +3,25 @@
 import csv
 import json
 import sys
+import textwrap
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
-from pinfast._utils.tables import Row, Table, csv_cell, heading, is_missing, is_numeric, readable
+import typer
+
+from pinfast._utils.tables import (
+    Row,
+    Table,
+    csv_cell,
+    heading,
+    is_missing,
+    is_numeric,
+    printable,
+    readable,
+)
+from pinfast.cli._console import tell
+
+_ALARM_WIDTH = 76
 
 
 class Format(StrEnum):
@@ -46,6 +61,16 @@ def print_results(summary: Row, tables: Sequence[Table], form: Format) -> None:
         cells = [[heading(key), readable(value)] for key, value in known.items()]
         _print_aligned(cells, [False, False])
     sys.stdout.flush()
+
+
+def print_alarms(messages: Sequence[str], form: Format) -> None:
+    """Above a table, where a saved copy keeps them. Beside CSV and JSON they are warnings."""
+    for message in messages:
+        if form is Format.TABLE:
+            marked = textwrap.indent(textwrap.fill(printable(message), _ALARM_WIDTH), "!! ")
+            typer.secho(f"{marked}\n", fg="red", bold=True)
+        else:
+            tell("warning", message)
 
 
 def _for_json(row: Row) -> Row:

@@ -1,6 +1,7 @@
 """Recognising training images by their content, since they flatter any measurement.
 
-`train` leaves a 64-bit digest of each file in the model, as ``training_digests_``.
+`train` leaves a 64-bit digest of each file in the model, as ``training_digests_``. The model
+itself recognises near-copies, but not if it has format 1, and only of a bounded number of images.
 """
 
 from __future__ import annotations

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import typer
 
-from pinfast._utils.progress import Progress, reported
 from pinfast.cli._console import tell
-from pinfast.cli._inputs import holds_descriptors
 
 if TYPE_CHECKING:
-    from pinfast.images import Reading, Sample
+    from pinfast.images import Sample
 
 _INCOMPLETE = 3
 
@@ -31,40 +27,7 @@ class Skipped:
         if self.count == self.total:
             raise typer.Exit(1)
 
-    def readable(
-        self, samples: Sequence[Sample], reading: Reading, jobs: int | None, progress: Progress
-    ) -> list[int]:
-        """The positions of the samples whose files can be read, for work that cannot skip any."""
-        from pinfast._utils.threads import map_in_order
-        from pinfast.images import with_reading
-
-        problems = map_in_order(problem_with, (with_reading(s, reading) for s in samples), jobs)
-        kept = []
-        for row, problem in enumerate(reported(problems, "checking files", len(samples), progress)):
-            if problem is None:
-                kept.append(row)
-            else:
-                self.add(samples[row], problem)
-        return kept
-
     def exit_if_any(self) -> None:
         if self.count:
             tell("error", f"finished without {self.count:,} of the {self.total:,} images")
             raise typer.Exit(_INCOMPLETE)
-
-
-def problem_with(sample: Sample, threads: int) -> ValueError | None:
-    from pinfast.descriptors import Precomputed
-    from pinfast.images import image_shape
-    from pinfast.saliency import supplied_map
-
-    try:
-        if holds_descriptors(sample):
-            Precomputed().stream(sample)
-        else:
-            image_shape(sample)
-        if isinstance(sample.saliency_map, str | os.PathLike):
-            supplied_map(sample)
-    except ValueError as error:
-        return error
-    return None

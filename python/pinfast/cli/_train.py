@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pinfast._utils.tables import listed
 from pinfast.cli._console import progress_display
 from pinfast.cli._data import INFERRED, DataOptions, read_data
-from pinfast.cli._inputs import check_output, holds_descriptors, with_maps
+from pinfast.cli._inputs import check_output, holds_descriptors, load_categorizer, with_maps
 from pinfast.cli._options import (
     DEFAULT_SEED,
     Bands,
@@ -22,7 +20,6 @@ from pinfast.cli._options import (
     Maps,
     OutputFormat,
     Scheduler,
-    Seed,
     WhiteLevel,
     byte_count,
 )
@@ -30,13 +27,10 @@ from pinfast.cli._output import Format, print_results
 from pinfast.cli._seen import remember_training_files
 from pinfast.cli._settings import SaliencyName, descriptor_settings, reading_summary, saliency_named
 from pinfast.cli._skipped import Skipped
+from pinfast.cli._training_report import ClassFigures, changes, findings, held_out_evaluation
 
 if TYPE_CHECKING:
-    from pinfast.datasets import Dataset
     from pinfast.images import Sample
-    from pinfast.labels import Labels
-
-_SUSPECTS = 10
 
 
 class ClassWeight(StrEnum):
@@ -49,8 +43,20 @@ def train(
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
     preset: Annotated[
-        str, typer.Option(metavar="NAME", help="fast, balanced, accurate, neural or pinview.")
-    ] = "balanced",
+        str | None,
+        typer.Option(
+            metavar="NAME", help="fast, balanced (the default), accurate, neural or pinview."
+        ),
+    ] = None,
+    earlier_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--from",
+            metavar="MODEL",
+            help="Keep this model's settings and vocabularies. With the --cache-dir that it was "
+            "trained with, only new or changed images are encoded.",
+        ),
+    ] = None,
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of DATA with splits; by default, train.")
     ] = None,
@@ -85,60 +91,79 @@ def train(
     ] = None,
     white_level: WhiteLevel = None,
     bands: Bands = None,
-    seed: Seed = DEFAULT_SEED,
+    seed: Annotated[
+        int | None,
+        typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same model."),
+    ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
     """Train a model on labelled images.
 
-    It ends with the accuracy on images that were held out in turn, and with the files most likely
-    mislabelled. The paths may also be .npy files of your own descriptors.
+    It ends with the accuracy on images that were held out in turn, and tells of copies, wrong
+    labels, weak classes and the precision that the model can promise. The paths may also be .npy
+    files of your own descriptors.
     """
-    from pinfast import cluster
+    from pinfast import cluster, presets
     from pinfast.categorizer import Categorizer
     from pinfast.classifiers import ExemplarStage
-    from pinfast.images import Reading
-    from pinfast.report import Evaluation
+    from pinfast.labels import read_labels
 
+    if earlier_file is None:
+        preset, before = preset or presets.DEFAULT, None
+        model = Categorizer.from_preset(preset, random_state=DEFAULT_SEED, n_jobs=jobs)
+    elif preset is not None:
+        raise typer.BadParameter("--from keeps the model's settings, so it takes no --preset")
+    else:
+        model = load_categorizer(earlier_file, jobs).set_params(warm_start=True, cache_dir=None)
+        before = ClassFigures.of(model)
     chosen = {
         "class_weight": class_weight and class_weight.value,
         "memory_limit": memory_limit,
+        "cache_dir": cache_dir,
         "white_level": white_level,
         "bands": bands,
         "second_stage": ExemplarStage() if second_stage else None,
+        "random_state": seed,
     }
-    model = Categorizer.from_preset(preset, random_state=seed, n_jobs=jobs, cache_dir=cache_dir)
     model.set_params(**{name: value for name, value in chosen.items() if value is not None})
     dataset = read_data(data, split, data_options)
-    samples = with_maps(dataset.samples, maps, needed=maps is not None)
+    if (dataset.y == dataset.y[0]).all():
+        problem = "all the images have the same label; training needs at least two classes"
+        raise ValueError(problem + "; try --crops" * (dataset.samples[0].regions is not None))
+    keeps_maps = before is not None and saliency is None and model.features_.needs_supplied_maps
+    samples = with_maps(dataset.samples, maps, needed=maps is not None or keeps_maps)
     check_output(output, data, maps, samples=samples)
-    model.set_params(**_weighting(saliency, samples))
+    own_sources = descriptor_settings(samples)
+    if before is None or saliency is not None:
+        model.set_params(**_weighting(saliency, samples))
+    if before is None:
+        model.set_params(**own_sources)
 
-    skipped = Skipped(len(samples))
-    with cluster.using(scheduler), progress_display() as progress:
-        rows = skipped.readable(samples, Reading(bands=bands), jobs, progress)
-        samples, labels = [samples[row] for row in rows], _learnable(dataset, rows)
-        groups = None if dataset.groups is None else dataset.groups[rows]
-        model.set_params(**descriptor_settings(samples))
-        model.fit(samples, labels, groups=groups, progress=progress)
+    skipped, labels = Skipped(len(samples)), read_labels(dataset.y, dataset.classes)
+    with cluster.using(scheduler), progress_display() as progress, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "one picture has different labels")  # a table names all
+        model.fit(samples, labels, groups=dataset.groups, progress=progress, on_error=skipped.add)
+    evaluation = held_out_evaluation(model, samples, labels)
     remember_training_files(model, samples)
-    model.set_params(n_jobs=None, cache_dir=None).save(output)  # those suit only this machine
+    model.class_accuracy_ = evaluation.class_accuracy
+    # The first two suit only this machine, and the last only this run.
+    model.set_params(n_jobs=None, cache_dir=None, warm_start=False).save(output)
 
-    evaluation = Evaluation(model.out_of_fold_, labels, [sample.name for sample in samples])
+    figures, tables = findings(model, samples, labels, evaluation)
+    if before is not None:
+        tables.insert(0, changes(before, ClassFigures.of(model), evaluation.measure))
     summary = {
         "model": str(output),
         "preset": preset,
+        "from": earlier_file and str(earlier_file),
         "split": dataset.split,
-        "images": len(samples),
-        "classes": len(labels.classes),
+        "images": model.n_images_,
+        "classes": len(model.classes_),
         **reading_summary(model.features_.reading),
-        **{f"out_of_fold_{key}": value for key, value in evaluation.accuracy().items()},
     }
-    suspects = replace(
-        evaluation.mistakes(_SUSPECTS), name="mislabelled", title="Most likely mislabelled"
-    )
-    print_results(summary, [suspects], form)
+    print_results(summary | figures, tables, form)
     skipped.exit_if_any()
 
 
@@ -150,19 +175,3 @@ def _weighting(name: str | None, samples: list[Sample]) -> dict[str, Any]:
     if holds_descriptors(samples[0]):
         raise ValueError("saliency needs images; .npy descriptors have no positions to weight")
     return {"saliency": None if name is None else saliency_named(name, samples)}
-
-
-def _learnable(dataset: Dataset, rows: list[int]) -> Labels:
-    """The labels of ``rows``, without any class that has no image with it or none without it."""
-    from pinfast.labels import read_labels
-
-    y = dataset.y[rows]
-    indicator = read_labels(y, dataset.classes).indicator
-    learnable = (indicator == 1).any(axis=0) & (indicator == 0).any(axis=0)
-    kept = [name for name, keep in zip(dataset.classes, learnable, strict=True) if keep]
-    if not kept:
-        problem = "all the images have the same label; training needs at least two classes"
-        raise ValueError(problem + "; try --crops" * (dataset.samples[0].regions is not None))
-    if lost := sorted(set(dataset.classes) - set(kept)):
-        warnings.warn(f"left out {listed(lost)}, which no image has, or every image", stacklevel=1)
-    return read_labels(y[:, learnable] if dataset.multilabel else y, kept)

@@ -4,8 +4,8 @@ Answers are ordered from the surest down. Given the surety of answer k + 1, the 
 sample of all answers above it, so a binomial test shows whether that threshold is precise enough
 (Learn-then-Test, Angelopoulos et al. 2021). Thresholds are tested in order, and a test that passes
 hands its level on to the next. So that one early mistake does not end the search, the level is
-shared among starts at k, 2k, 4k and so on. This fallback procedure (Wiens 2003) bounds the chance
-that any threshold passes wrongly.
+shared among starts at growing numbers of answers. This fallback procedure (Wiens 2003) bounds the
+chance that any threshold passes wrongly.
 """
 
 import bisect
@@ -30,6 +30,9 @@ from pinfast.labels import read_labels
 _LEAST_SHARE = 0.1
 # or if showing that it is precise enough would take this many times the labels that there are.
 _MOST_GROWTH = 200
+# Each start takes this many times the answers of the last. A start among the first twentieth of the
+# answers can gain little, so it gets less of the level. Any such choice keeps the promise.
+_START_RATIO, _EARLY, _EARLY_WEIGHT = 2.5, 0.05, 0.2
 
 
 @saveable(
@@ -259,12 +262,14 @@ def _largest_certified(counts: Array, mistakes: Array, precision: float, confide
         return math.ceil(math.log((1 - confidence) / n_starts) / math.log(precision))
 
     n_starts = 1
-    while first_start(n_starts + 1) * 2**n_starts <= counts[-1]:
+    while first_start(n_starts + 1) * _START_RATIO**n_starts <= counts[-1]:
         n_starts += 1
-    starts = np.searchsorted(counts, first_start(n_starts) * 2 ** np.arange(n_starts))
+    starts = first_start(n_starts) * _START_RATIO ** np.arange(n_starts)
+    weights = np.where(starts < _EARLY * counts[-1], _EARLY_WEIGHT, 1)
+    stretches = np.split(np.arange(len(counts)), np.searchsorted(counts, starts))[1:]
     p_values, level, largest = bdtr(mistakes, counts, 1 - precision), 0.0, 0
-    for stretch in np.split(np.arange(len(counts)), starts)[1:]:
-        level += (1 - confidence) / n_starts
+    for stretch, weight in zip(stretches, weights / weights.sum(), strict=True):
+        level += (1 - confidence) * weight
         passed = stretch[np.logical_and.accumulate(p_values[stretch] <= level)]
         largest = int(counts[passed].max(initial=largest))
         if len(passed) < len(stretch):

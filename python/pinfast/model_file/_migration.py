@@ -70,6 +70,7 @@ def _keep_the_encoders_reading(fields: Fields) -> None:
 def _add_categorizer_fields(fields: Fields) -> None:
     if "classes_" in fields:
         fields |= dict.fromkeys(["second_look_", "references_", "copy_index_", "safeguards_"])
+        fields["class_counts_"] = None
     fields |= {
         "preset": "balanced",
         "second_look": None,
