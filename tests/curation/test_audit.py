@@ -7,7 +7,7 @@ from tests.categorizer.scenes import KINDS, pairs, scenes, small_model
 
 
 def audit(images, y, **options):
-    return curation.audit(images, y, **small_model().get_params(deep=False), **options)
+    return curation.audit(images, y, small_model(), **options)
 
 
 def test_flipped_labels_come_first_with_their_true_class():
@@ -15,16 +15,26 @@ def test_flipped_labels_come_first_with_their_true_class():
     y = truth.copy()
     y[[4, 50]] = truth[[5, 51]]
     found = audit(images, y)
-    assert sorted(found.suspects[:2]) == sorted(found.likely_wrong) == [4, 50]
+    assert found.suspects.tolist() == [50, 4]
+    assert found.likely_wrong[0] == 50
     assert found.likelier[:2].tolist() == truth[found.suspects[:2]].tolist()
     assert sorted(np.argsort(-found.doubt)[:2]) == [4, 50]
     (row,), first = found.suspect_table(limit=1).rows, found.suspects[0]
     assert row == {
-        "image": f"image {first}",
+        "path": f"image {first}",
         "label": y[first],
         "likelier": truth[first],
+        "probability": found.probabilities[0],
         "doubt": found.doubt[first],
     }
+
+
+def test_hard_images_are_suspects_but_are_not_accused(rng):
+    images, y = scenes(90, seed=0)
+    y[y != "green"] = rng.choice(["heads", "tails"], 60)
+    found = audit(images, y)
+    assert len(found.suspects) > 15
+    assert not len(found.likely_wrong)
 
 
 def test_few_images_are_never_good_evidence():
@@ -41,6 +51,31 @@ def test_copies_conflicts_and_copies_across_splits():
     assert [rows.tolist() for rows in found.across_splits] == [[1, 46]]
     assert [rows.tolist() for rows in found.conflicts] == [[2, 47]]
     assert found.suspects[0] == 47
+
+
+def test_a_stray_image_is_an_outlier(rng):
+    images, y = scenes(45, seed=0)
+    assert 9 not in audit(images, y).outliers
+    images[9] = rng.random((40, 40, 3)) * [1, 0, 1]
+    assert audit(images, y).outliers[0] == 9
+
+
+def test_a_class_of_one_image_is_not_suspected():
+    images, y = scenes(45, seed=0)
+    assert 0 not in audit(images, ["lone", *y[1:]]).suspects
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_as_a_frame_and_as_text(library):
+    pytest.importorskip(library)
+    images, y = scenes(45, seed=0)
+    y[7] = "rows"
+    found = audit([*images, images[0]], [*y, y[0]])
+    frame = found.to_frame(library)
+    assert np.flatnonzero(frame["suspect"]).tolist() == sorted(found.suspects)
+    assert (frame["label"][7], frame["likelier"][7]) == ("rows", "green")
+    assert frame["copy_set"][0] == frame["copy_set"][45] == 1
+    assert "image 7: rows -> green (doubt " in repr(found)
 
 
 def test_indices_count_the_images_that_were_skipped():

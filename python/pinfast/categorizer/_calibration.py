@@ -16,7 +16,7 @@ from pinfast.categorizer._rare_classes import RareClasses
 from pinfast.categorizer._settings import Settings
 from pinfast.categorizer._training_set import TrainingSet
 from pinfast.confidence import PrecisionControl
-from pinfast.embedding import MOST_REFERENCES, References, embed, sketch
+from pinfast.embedding import MOST_REFERENCES, References, sketch
 from pinfast.fusion import ScoreCalibrator
 from pinfast.labels import Labels
 from pinfast.vectors import spans
@@ -49,6 +49,7 @@ def assess_held_out(
     """The model's references, and the calibrated assessment of the images that have scores."""
     references, own = choose_references(vectors, data, settings.seed)
     rows, threads = np.flatnonzero(np.isfinite(fused).all(axis=1)), thread_count(settings.n_jobs)
+    references = references.for_scores(fused[rows])
     compared = [
         references.compare(_sketches(vectors, part), threads, own[part])
         for part in _in_blocks(vectors, rows)
@@ -70,7 +71,7 @@ def assess_held_out(
         settings.conformal,
         evidence=evidence,
         safeguards=Safeguards(Familiarity.fit(evidence, fused, len(np.unique(groups))), rare),
-        embeddings=embed(coordinates, fused),
+        embeddings=references.embed(coordinates, fused),
         groups=groups,
         looked_again=None if looked_again is None else looked_again[rows],
     )

@@ -21,7 +21,6 @@ from pinfast.embedding import (
     CopyIndex,
     References,
     appearance_of,
-    embed,
     fingerprints,
     sketch,
 )
@@ -102,9 +101,11 @@ class Scorer:
 
     def _none(self) -> Scored:
         rows, fused = np.empty(0, int), np.empty((0, len(self.fusion.classes_)))
-        coordinates = np.empty((0, len(self.references.sketches) if self.references else 0))
+        embeddings = np.empty((0, len(self.references.sketches) if self.references else 0))
+        if self.references is not None:
+            embeddings = self.references.embed(embeddings, fused)
         evidence, prints = np.empty((0, N_EVIDENCE)), np.empty((0, 0), np.uint64)
-        return Scored(rows, fused, rows, rows > 0, evidence, embed(coordinates, fused), prints)
+        return Scored(rows, fused, rows, rows > 0, evidence, embeddings, prints)
 
     def _score_here(
         self, samples: Iterable[Sample], n_jobs: int | None, on_error: ErrorHandler | None
@@ -127,7 +128,7 @@ class Scorer:
         if self.references is not None:
             measures, coordinates = self.references.compare(sketch(firsts), threads)
             evidence = gather_evidence(measures, batch.appearances)
-            embeddings = embed(coordinates, fused) if self.embeds else embeddings
+            embeddings = self.references.embed(coordinates, fused) if self.embeds else embeddings
         if self.copy_index is not None:
             prints = fingerprints(
                 firsts[self.copy_index.channel], self.copy_index.centre, batch.appearances

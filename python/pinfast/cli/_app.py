@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from pinfast.cli._audit import audit
 from pinfast.cli._calibrate import calibrate
 from pinfast.cli._console import tell
 from pinfast.cli._demo import demo
@@ -19,6 +20,8 @@ from pinfast.cli._explain import explain
 from pinfast.cli._info import info, installed_version
 from pinfast.cli._options import with_option_groups
 from pinfast.cli._predict import predict
+from pinfast.cli._similar import similar
+from pinfast.cli._suggest import suggest
 from pinfast.cli._train import train
 
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
@@ -29,7 +32,9 @@ app = typer.Typer(
     rich_markup_mode=None,  # Rich's help would double the start-up time
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (demo, train, predict, evaluate, calibrate, encode, explain, info):
+_ON_MODELS = (demo, train, predict, evaluate, calibrate)
+_ON_COLLECTIONS = (audit, suggest, similar)
+for _command in (*_ON_MODELS, *_ON_COLLECTIONS, encode, explain, info):
     app.command()(with_option_groups(_command))
 
 

@@ -64,8 +64,10 @@ class DataOptions(ImageOptions):
 INFERRED = DataOptions()
 
 
-def read_data(data: Path, split: str | Sequence[str] | None, options: DataOptions) -> "Dataset":
-    """Read labelled images, and say on standard error what was understood."""
+def read_data(
+    data: Path, split: str | Sequence[str] | None, options: DataOptions, told: Sequence[str] = ()
+) -> "Dataset":
+    """Read labelled images, and say what was understood: all of it, or the lines in ``told``."""
     from pinfast.datasets import read_dataset
 
     dataset = read_dataset(
@@ -80,7 +82,8 @@ def read_data(data: Path, split: str | Sequence[str] | None, options: DataOption
         crops=options.crops,
     )
     for heading, line in dataset.summary().items():
-        tell(heading, line)
+        if heading in told or not told:
+            tell(heading, line)
     return dataset
 
 

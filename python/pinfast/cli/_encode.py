@@ -5,17 +5,18 @@ from __future__ import annotations
 import csv
 import hashlib
 import os
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pinfast._utils.progress import Progress, reported
+from pinfast._utils.progress import reported
 from pinfast._utils.tables import Value, csv_cell
 from pinfast.cli._console import progress_display, tell
 from pinfast.cli._data import INFERRED, DataOptions, read_data, read_images
-from pinfast.cli._inputs import check_output, files_of, with_maps
+from pinfast.cli._inputs import check_output, files_of, load_categorizer, with_maps
 from pinfast.cli._options import (
     DEFAULT_SEED,
     Bands,
@@ -32,9 +33,14 @@ from pinfast.cli._vocabulary import learn_vocabulary, load_features
 
 if TYPE_CHECKING:
     from pinfast._utils.arrays import Array
-    from pinfast.categorizer import Features
+    from pinfast.categorizer import Categorizer, Features
     from pinfast.images import Sample
     from pinfast.vectors import ResumableFile
+
+    # An image's digest, with its vector or the reason why it has none.
+    Result = tuple[str, Array | ValueError]
+
+_EMBEDDED_AT_ONCE = 256
 
 
 def encode(
@@ -55,6 +61,12 @@ def encode(
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of DATA with splits; by default, train.")
     ] = None,
+    embedding: Annotated[
+        bool,
+        typer.Option(
+            "--embedding", help="Write a trained model's embeddings, of at most 512 values each."
+        ),
+    ] = False,
     half: Annotated[bool, typer.Option("--half", help="Write float16, not float32.")] = False,
     restart: Annotated[bool, typer.Option("--restart", help="Discard unfinished work.")] = False,
     data_options: DataOptions = INFERRED,
@@ -66,7 +78,7 @@ def encode(
     scheduler: Scheduler = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
-    """Write one vector an image, for use in other programs.
+    """Write one vector per image, for use in other programs.
 
     OUT.index.csv names the image in each row. After an interruption, the same command goes on
     where it stopped.
@@ -81,7 +93,10 @@ def encode(
     if not learns and (white_level, bands) != (None, None):
         raise ValueError("--white-level and --bands are for a preset; a model has its own")
     samples, labels, split = _read(inputs, split, data_options)
-    features = None if learns else load_features(source)
+    if learns and embedding:
+        raise ValueError("--embedding needs a trained model, not a preset; see `pinfast train`")
+    embedder = load_categorizer(source, jobs) if embedding else None
+    features = embedder.features_ if embedder else None if learns else load_features(source)
     samples = with_maps(samples, maps, features.needs_supplied_maps if features else bool(maps))
     # Until the array is complete, its companions are drafts, so that a finished set stays whole.
     drafts = {path: path.with_name(f"{path.name}.part") for path in [index, *[source] * learns]}
@@ -103,13 +118,16 @@ def encode(
             "preset or seed": f"{model} {seed}" if learns else "",
             "white level or bands": f"{white_level} {bands}",
             "list of images": _list_digest(samples),
-            "model": str(model_file.fingerprint(features, ignore=["n_jobs"])),
+            "model": str(model_file.fingerprint(embedder or features, ignore=["n_jobs"])),
             "set of maps": str(maps and maps.resolve()),
         }
         with _open_array(output, job, half, samples, restart, jobs) as vectors:
             if learns:
                 model_file.save(features, drafts[source])
-            _encode_the_rest(features, samples, vectors, skipped, jobs, progress)
+            rest = samples[vectors.done :]
+            results = _embeddings(embedder, rest) if embedder else _vectors(features, rest, jobs)
+            results = reported(results, "encoding", len(rest), progress)
+            _write_the_rest(results, samples, vectors, skipped)
             kept = [position for position in range(len(samples)) if position not in vectors.skipped]
             _write_index(drafts[index], samples, labels, kept)
             vectors.finish({draft: path for path, draft in drafts.items()})
@@ -176,22 +194,12 @@ def _open_array(
     return vectors
 
 
-def _encode_the_rest(
-    features: Features,
-    samples: list[Sample],
-    vectors: ResumableFile,
-    skipped: Skipped,
-    jobs: int | None,
-    progress: Progress,
+def _write_the_rest(
+    results: Iterator[Result], samples: list[Sample], vectors: ResumableFile, skipped: Skipped
 ) -> None:
-    from pinfast import cluster
-
     for position, reason in vectors.skipped.items():
         skipped.add(samples[position], reason)
-    rest = samples[vectors.done :]
-    results = cluster.map_samples(partial(_vector, features), rest, jobs)
-    results = reported(results, "encoding", len(rest), progress)
-    for sample, (digest, result) in zip(rest, results, strict=True):
+    for sample, (digest, result) in zip(samples[vectors.done :], results, strict=True):
         if isinstance(result, ValueError):
             vectors.skip(digest, str(result))
             skipped.add(sample, result)
@@ -199,9 +207,27 @@ def _encode_the_rest(
             vectors.append(digest, result)
 
 
-def _vector(
-    features: Features, position: int, sample: Sample, threads: int
-) -> tuple[str, Array | ValueError]:
+def _embeddings(model: Categorizer, samples: list[Sample]) -> Iterator[Result]:
+    from pinfast.categorizer import sample_digest
+
+    errors: list[ValueError] = []
+    for start in range(0, len(samples), _EMBEDDED_AT_ONCE):
+        block = samples[start : start + _EMBEDDED_AT_ONCE]
+        digests = list(map(sample_digest, block))
+        result = model.assess(block, on_error=lambda _, e: errors.append(e), embeddings=True)
+        assert result.embeddings is not None
+        found = dict(zip(result.rows.tolist(), result.embeddings, strict=True))
+        for row, digest in enumerate(digests):
+            yield digest, found[row] if row in found else errors.pop(0)
+
+
+def _vectors(features: Features, samples: list[Sample], jobs: int | None) -> Iterator[Result]:
+    from pinfast import cluster
+
+    return cluster.map_samples(partial(_vector, features), samples, jobs)
+
+
+def _vector(features: Features, position: int, sample: Sample, threads: int) -> Result:
     """The sample's digest, and the vectors of all the channels, end to end."""
     import numpy as np
 

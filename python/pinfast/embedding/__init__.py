@@ -8,7 +8,7 @@ those of some training images, which gives the image's embedding and how alike i
 from pinfast.embedding._appearance import N_STATISTICS, Appearance, appearance_of
 from pinfast.embedding._copies import Copies, CopyIndex, find_copies, joined
 from pinfast.embedding._fingerprints import fingerprints, short_sketch
-from pinfast.embedding._references import MOST_REFERENCES, N_MEASURES, References, embed
+from pinfast.embedding._references import MOST_REFERENCES, N_MEASURES, References
 from pinfast.embedding._sketch import sketch
 
 __all__ = [
@@ -20,7 +20,6 @@ __all__ = [
     "CopyIndex",
     "References",
     "appearance_of",
-    "embed",
     "find_copies",
     "fingerprints",
     "joined",

@@ -1,6 +1,6 @@
 """The sketches of some training images, and how others relate to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -17,7 +17,7 @@ MOST_REFERENCES = 448
 N_MEASURES = 4
 
 _MOST_SCORES = 512 - MOST_REFERENCES
-_SCORE_WEIGHT = 0.5
+_SCORE_WEIGHT = 0.8
 _NEIGHBOURS = 3
 # Added to the references' cosines with themselves, as a share of their typical distance.
 _RIDGE = 0.1
@@ -29,17 +29,27 @@ class _Geometry(NamedTuple):
     crowding: Array  # each one's mean cosine with its nearest others
 
 
-@saveable("embedding.References", "sketches")
+@saveable("embedding.References", "sketches", "score_centres", "score_spread")
 @dataclass(frozen=True, eq=False)
 class References:
-    """The int8 sketches of at least two training images, of which none is a copy of another."""
+    """The int8 sketches of at least two training images, of which none is a copy of another.
+
+    The other two fields standardise class scores for `embed`.
+    """
 
     sketches: Array
+    score_centres: Array | float = 0.0
+    score_spread: float = 1.0
 
     @classmethod
     def of(cls, sketches: Array) -> Self:
         peaks = np.abs(sketches).max(axis=1, keepdims=True)
         return cls(np.rint(127 * sketches / np.where(peaks > 0, peaks, 1)).astype(np.int8))
+
+    def for_scores(self, held_out: Array) -> Self:
+        """The same references, for a model that has these held-out scores of shape (n, C)."""
+        spread = float(np.sqrt(held_out.var(axis=0).sum())) or 1.0
+        return replace(self, score_centres=held_out.mean(axis=0), score_spread=spread)
 
     def compare(
         self, sketches: Array, threads: int, own: Array | None = None
@@ -73,6 +83,19 @@ class References:
         ]
         return np.column_stack(measures), coordinates.astype(np.float32)
 
+    def embed(self, coordinates: Array, scores: Array) -> Array:
+        """Unit-length embeddings from the coordinates of `compare` and the class scores.
+
+        One part is the weights with which the references best add up to the image. Unlike its
+        cosines, they discount what all images share. The other part is the scores, which bring a
+        class together. Those of an image that fits no class are small, and leave it to the weights.
+        """
+        weights = (coordinates @ self._geometry.whitening).astype(np.float32)
+        weights = unit_rows(weights - weights.mean(axis=1, keepdims=True))
+        scores = ((scores - self.score_centres) / self.score_spread).astype(np.float32)
+        by_class = fold(scores, min(_MOST_SCORES, scores.shape[1]), seed=0)
+        return unit_rows(np.hstack([weights, _SCORE_WEIGHT * by_class]))
+
     @cached_property
     def _geometry(self) -> _Geometry:
         units = unit_rows(self.sketches.astype(np.float32))
@@ -87,16 +110,6 @@ class References:
     def _check_state(self) -> None:
         if self.sketches.ndim != 2 or not 2 <= len(self.sketches) <= MOST_REFERENCES:
             raise ValueError(f"there must be 2 to {MOST_REFERENCES} reference sketches")
-
-
-def embed(coordinates: Array, scores: Array) -> Array:
-    """Unit-length embeddings from the coordinates of `References.compare` and the class scores.
-
-    The scores bring images of one class together, and the coordinates order them within it.
-    """
-    centred = (scores - scores.mean(axis=1, keepdims=True)).astype(np.float32)
-    by_class = fold(centred, min(_MOST_SCORES, centred.shape[1]), seed=0)
-    return unit_rows(np.hstack([unit_rows(coordinates), _SCORE_WEIGHT * unit_rows(by_class)]))
 
 
 def _nearest(cosines: Array) -> tuple[Array, Array]:
