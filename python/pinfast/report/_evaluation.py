@@ -110,7 +110,7 @@ class Evaluation:
         """A warning, if some of the images are known from training."""
         seen = 0 if self.assessment.seen is None else self.assessment.seen.sum()
         known = f"the model was trained on {seen:,} of these {len(self.paths):,} images"
-        return f"{known}, or on copies of them, which flatters its figures" if seen else None
+        return f"{known}, or on near-copies of them, which flatters its figures" if seen else None
 
     def verdicts(self) -> Table:
         """The `promises` as a table."""

@@ -72,15 +72,13 @@ def html_page(evaluation: Evaluation, title: str) -> str:
 
 
 def _add_alarms(parent: Element, evaluation: Evaluation) -> None:
-    alarms = {"A promise is broken": [p.alarm for p in evaluation.promises if p.alarm]}
-    if (flattery := evaluation.flattery()) is not None:
-        alarms["These figures are too good"] = [f"{flattery.capitalize()}."]
-    for title, messages in alarms.items():
-        if messages:
-            box = SubElement(parent, "section", {"class": "alarm", "role": "alert"})
-            add(box, "h2", title)
-            for message in messages:
-                add(box, "p", printable(message))
+    if alarms := [promise.alarm for promise in evaluation.promises if promise.alarm]:
+        box = SubElement(parent, "section", {"class": "alarm", "role": "alert"})
+        add(box, "h2", "A promise is broken" if len(alarms) == 1 else "Promises are broken")
+        for alarm in alarms:
+            add(box, "p", printable(alarm))
+    if flattery := evaluation.flattery():
+        add(parent, "p", f"{flattery.capitalize()}.", "caution")
 
 
 def _add_decisions(parent: Element, evaluation: Evaluation) -> None:

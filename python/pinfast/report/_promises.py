@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.stats import betabinom, binom
@@ -45,33 +46,33 @@ class Promise:
         """One of "kept", "short, within chance" and "BROKEN"."""
         if self.alarm:
             return "BROKEN"
-        return "kept" if self.measured >= self.promised else "short, within chance"
+        return "kept" if round(self.measured - self.promised, 9) >= 0 else "short, within chance"
 
 
 def check_promises(
     assessment: Assessment, truth: Labels, alpha: float, precision: float
 ) -> list[Promise]:
-    """Test each promise that applies, on one image of each group that training never saw."""
-    rows = np.arange(len(truth)) if assessment.seen is None else np.flatnonzero(~assessment.seen)
-    if assessment.groups is not None:
-        rows = rows[np.unique(assessment.groups[rows], return_index=True)[1]]
-    indicator = truth.indicator[rows]
+    """Test each promise that applies. Copies count once, and training images not at all."""
+    groups = np.arange(len(truth)) if assessment.groups is None else assessment.groups
+    if assessment.seen is not None:
+        groups = np.where(assessment.seen, -1, groups)
     return [
-        *_coverage(assessment, assessment.sets(alpha)[rows], indicator == 1, alpha),
-        *_precision(
-            assessment, _accepted_labels(assessment, precision)[rows], indicator, precision
-        ),
-        *_familiarity(assessment, rows),
+        *_coverage(assessment, truth.indicator == 1, groups, alpha),
+        *_precision(assessment, truth.indicator, groups, precision),
+        *_familiarity(assessment, groups),
     ]
 
 
-def _accepted_labels(assessment: Assessment, precision: float) -> Array:
-    """Of shape (n, C): the labels that are named and accepted. It gives no advice."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        accepted = assessment.accepted(precision)
-    if assessment.multilabel:
-        return accepted
-    return accepted[:, None] & (assessment.labels[:, None] == assessment.classes)
+def _failures(failed: Array, groups: Array, tested: Array | bool = True) -> Array:
+    """For each group but -1, the share of failures among its images that were tested."""
+    rows = tested & (groups >= 0)
+    members = np.unique(groups[rows], return_inverse=True)[1]
+    return np.bincount(members, failed[rows]) / np.bincount(members)
+
+
+def _chance_of(failures: Array, distribution: Any) -> float:
+    """That there are so many failures or more. Rounding down speaks for the model."""
+    return float(distribution.sf(int(failures.sum()) - 1))
 
 
 def supported_precisions(control: PrecisionControl) -> Table:
@@ -120,18 +121,18 @@ def wilson_interval(share: float, count: float) -> Interval:
     return Interval(Share(np.clip(end, 0, 1)) for end in (centre - reach, centre + reach))
 
 
-def _coverage(assessment: Assessment, sets: Array, true: Array, alpha: float) -> list[Promise]:
-    labelled = true.any(axis=1)
-    missed = (true & ~sets)[labelled].sum(axis=1) / true[labelled].sum(axis=1)
-    if not len(missed):
+def _coverage(assessment: Assessment, true: Array, groups: Array, alpha: float) -> list[Promise]:
+    sizes = true.sum(axis=1)
+    missed = (true & ~assessment.sets(alpha)).sum(axis=1) / np.maximum(sizes, 1)
+    if not len(missed := _failures(missed, groups, sizes > 0)):
         return []
     # The promise is a mean over calibrations, and the rate of misses after one is Beta distributed.
-    misses = binom(len(missed), alpha)
+    by_chance = binom(len(missed), alpha)
     if (control := assessment.safeguards.precision) is not None:
         size = control.n_examples_ + 1
-        misses = betabinom(len(missed), alpha * size, (1 - alpha) * size)
+        by_chance = betabinom(len(missed), alpha * size, (1 - alpha) * size)
     measured, alarm = 1 - missed.mean(), None
-    if misses.sf(int(missed.sum()) - 1) < _CHANCE:
+    if _chance_of(missed, by_chance) < _CHANCE:
         alarm = (
             f"The sets hold {measured:.1%} of the true labels, where {1 - alpha:.1%} was promised. "
             + _REMEDY
@@ -140,33 +141,39 @@ def _coverage(assessment: Assessment, sets: Array, true: Array, alpha: float) ->
 
 
 def _precision(
-    assessment: Assessment, accepted: Array, indicator: Array, precision: float
+    assessment: Assessment, indicator: Array, groups: Array, precision: float
 ) -> list[Promise]:
-    right, wrong = ((accepted & (indicator == value)).sum(axis=0) for value in (1, 0))
-    subjects = [f" of {name!r}" for name in assessment.classes.tolist()]
-    if not assessment.multilabel:
-        right, wrong, subjects = right.sum(keepdims=True), wrong.sum(keepdims=True), [""]
-    counts, promises = right + wrong, []
-    for index in np.flatnonzero(counts):
-        count, subject, alarm = int(counts[index]), subjects[index], None
-        measured = right[index] / count
-        if binom.cdf(right[index], count, precision) < _CHANCE / np.count_nonzero(counts):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        accepted = assessment.accepted(precision)
+    if assessment.multilabel:
+        columns = zip(assessment.classes.tolist(), indicator.T, accepted.T, strict=True)
+        mistakes = {
+            f" of {name!r}": _failures(true == 0, groups, chosen & ~np.isnan(true))
+            for name, true, chosen in columns
+        }
+    else:
+        true = assessment.classes[indicator.argmax(axis=1)]
+        mistakes = {"": _failures(assessment.labels != true, groups, accepted)}
+    mistakes, promises = {subject: wrong for subject, wrong in mistakes.items() if len(wrong)}, []
+    for subject, wrong in mistakes.items():
+        measured, alarm = 1 - wrong.mean(), None
+        if _chance_of(wrong, binom(len(wrong), 1 - precision)) < _CHANCE / len(mistakes):
             alarm = (
-                f"Only {measured:.1%} of the {count:,} accepted answers{subject} are right, where "
-                f"{precision:.1%} was promised. {_REMEDY}"
+                f"Only {measured:.1%} of the {len(wrong):,} accepted answers{subject} are right, "
+                f"where {precision:.1%} was promised. {_REMEDY}"
             )
-        promises.append(Promise(f"precision{subject}", precision, measured, count, alarm))
+        promises.append(Promise(f"precision{subject}", precision, measured, len(wrong), alarm))
     return promises
 
 
-def _familiarity(assessment: Assessment, rows: Array) -> list[Promise]:
-    if not (assessment.judges_familiarity and len(rows)):
+def _familiarity(assessment: Assessment, groups: Array) -> list[Promise]:
+    if not assessment.judges_familiarity or groups.max() < 0:
         return []
-    unfamiliar, alarm = assessment.unfamiliar[rows], None
-    if binom.sf(unfamiliar.sum() - 1, len(rows), _MOST_UNFAMILIAR) < _CHANCE:
+    unfamiliar, alarm = _failures(assessment.unfamiliar, groups), None
+    share, count = unfamiliar.mean(), len(unfamiliar)
+    if _chance_of(unfamiliar, binom(count, _MOST_UNFAMILIAR)) < _CHANCE:
         alarm = (
-            f"{unfamiliar.mean():.1%} of the images are unfamiliar, where at most "
-            f"{_MOST_UNFAMILIAR:.0%} should be. They differ from the training images; train again "
-            "with some of them."
+            f"{share:.1%} of the images are unfamiliar, where at most {_MOST_UNFAMILIAR:.0%} "
+            "should be. They differ from the training images; train again with some of them."
         )
-    return [Promise("familiarity", 1 - _MOST_UNFAMILIAR, 1 - unfamiliar.mean(), len(rows), alarm)]
+    return [Promise("familiarity", 1 - _MOST_UNFAMILIAR, 1 - share, count, alarm)]
