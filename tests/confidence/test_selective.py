@@ -21,11 +21,21 @@ def fitted(scores, y):
 def test_45_right_answers_are_the_fewest_that_show_95_percent():
     """0.95 ** 44 is 0.105, and 0.95 ** 45 is 0.099."""
     scores = np.linspace(0.6, 0.99, 45)
-    assert fitted(scores, np.ones(45, int)).accepted([0.51]).all()
+    assert fitted(scores, np.ones(45, int)).accepted(scores).all()
     short = fitted(scores[:20], np.ones(20, int))
     assert short.labels_needed() == [25]
     with pytest.warns(UserWarning, match="at least 25 more labelled"):
         assert not short.accepted([1.0]).any()
+
+
+def test_a_flawless_calibration_does_not_vouch_for_doubtful_answers():
+    control = fitted(np.linspace(0.99, 1, 100), np.ones(100, int))
+    assert control.accepted([0.6, 0.94, 0.96]).tolist() == [False, False, True]
+
+
+def test_a_rare_label_is_accepted_among_many_examples():
+    scores = np.linspace(1, 0, 20_000)[:, None]
+    assert 200 <= PrecisionControl().fit(scores, scores > 0.99).accepted(scores).sum() <= 210
 
 
 def test_a_weak_model_is_called_weak(rng):

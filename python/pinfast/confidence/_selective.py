@@ -164,7 +164,13 @@ class PrecisionControl(BaseEstimator):
             count = _largest_certified(
                 ends, mistakes.cumsum()[ends - 1], precision, self.confidence
             )
-            thresholds.append(np.append(sureties, -np.inf)[count] if count else np.inf)
+            if not count:
+                thresholds.append(np.inf)
+            elif count < len(sureties):
+                thresholds.append(sureties[count])
+            else:  # all pass, which says nothing of answers that are less sure than any of them
+                least = min(sureties[-1], precision) if self.probabilities_ else sureties[-1]
+                thresholds.append(np.nextafter(least, -np.inf))
         return np.array(thresholds)
 
     def labels_needed(self, precision: float = 0.95) -> Array:
