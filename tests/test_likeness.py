@@ -37,8 +37,8 @@ def test_a_reference_that_is_left_out_counts_as_absent(rng):
 
 def prints_of(vectors):
     nothing = [embedding.appearance_of(None)] * len(vectors)
-    vectors = vectors.astype(np.float32)
-    return embedding.fingerprints(vectors, embedding.short_sketch(vectors).mean(axis=0), nothing)
+    sketches = embedding.short_sketch(vectors.astype(np.float32))
+    return embedding.fingerprints(sketches - sketches.mean(axis=0), nothing)
 
 
 def groups_of(vectors):

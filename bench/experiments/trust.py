@@ -79,7 +79,7 @@ ALTERATIONS = {
     "re-saved": resaved,
     "resized": lambda image: image.resize([round(0.7 * side) for side in image.size]),
     "brightened": lambda image: ImageEnhance.Brightness(image).enhance(1.2),
-    "cropped": lambda image: image.crop(np.tile(image.size, 2) * [0.05, 0.03, 0.98, 0.95]),
+    "cropped": lambda image: image.crop(tuple(np.tile(image.size, 2) * [0.05, 0.03, 0.98, 0.95])),
 }
 
 

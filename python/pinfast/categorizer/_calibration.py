@@ -12,6 +12,7 @@ from pinfast._utils.threads import thread_count
 from pinfast.categorizer._assessment import Assessment, Safeguards
 from pinfast.categorizer._encoding import TrainingVectors
 from pinfast.categorizer._familiarity import Familiarity, gather_evidence
+from pinfast.categorizer._features import Features
 from pinfast.categorizer._rare_classes import RareClasses
 from pinfast.categorizer._settings import Settings
 from pinfast.categorizer._training_set import TrainingSet
@@ -23,7 +24,7 @@ from pinfast.vectors import spans
 
 
 def choose_references(
-    vectors: TrainingVectors, data: TrainingSet, seed: int
+    features: Features, vectors: TrainingVectors, data: TrainingSet, seed: int
 ) -> tuple[References, Array]:
     """One image from each of some groups, evenly from the classes; and each image's own, or -1."""
     order = np.random.default_rng(seed).permutation(len(data))
@@ -34,11 +35,12 @@ def choose_references(
     rows = np.sort(rows[by_class[np.argsort(turns, kind="stable")[:MOST_REFERENCES]]])
     of_group = np.full(data.groups.max() + 1, -1)
     of_group[data.groups[rows]] = np.arange(len(rows))
-    sketches = np.vstack([_sketches(vectors, part) for part in _in_blocks(vectors, rows)])
+    sketches = np.vstack([_sketches(features, vectors, part) for part in _in_blocks(vectors, rows)])
     return References.of(sketches), of_group[data.groups]
 
 
 def assess_held_out(
+    features: Features,
     vectors: TrainingVectors,
     fused: Array,
     looked_again: Array | None,
@@ -47,11 +49,11 @@ def assess_held_out(
     settings: Settings,
 ) -> tuple[References, Assessment]:
     """The model's references, and the calibrated assessment of the images that have scores."""
-    references, own = choose_references(vectors, data, settings.seed)
+    references, own = choose_references(features, vectors, data, settings.seed)
     rows, threads = np.flatnonzero(np.isfinite(fused).all(axis=1)), thread_count(settings.n_jobs)
     references = references.for_scores(fused[rows])
     compared = [
-        references.compare(_sketches(vectors, part), threads, own[part])
+        references.compare(_sketches(features, vectors, part), threads, own[part])
         for part in _in_blocks(vectors, rows)
     ]
     measures, coordinates = map(np.vstack, zip(*compared, strict=True))
@@ -109,5 +111,5 @@ def _in_blocks(vectors: TrainingVectors, rows: Array) -> list[Array]:
     return [rows[span] for span in spans(len(rows), sum(own[0].shape[1] for own in vectors))]
 
 
-def _sketches(vectors: TrainingVectors, rows: Array) -> Array:
-    return sketch([columns[0][rows] for columns in vectors])
+def _sketches(features: Features, vectors: TrainingVectors, rows: Array) -> Array:
+    return sketch([features.evened(own[0][rows], channel) for channel, own in enumerate(vectors)])

@@ -288,8 +288,9 @@ class Categorizer(ClassifierMixin, Transformer):
 
             plain = features.without_learned_maps()
             vectors = encode_images([plain] * len(data), data, settings, held, cache, progress)
-            n_plain = len(first.sources) * len(plain.maps)
-            data, duplicates = group_copies(vectors[:n_plain], data, settings.n_jobs)
+            data, duplicates = group_copies(
+                plain.only(first.sources), vectors, data, settings.n_jobs
+            )
             folds = draw_folds(data, settings)
             if features.learned_maps:  # they learn from the labels, so they had to wait for folds
                 own_features = learn_maps(features, data, folds, settings, progress)
@@ -307,7 +308,7 @@ class Categorizer(ClassifierMixin, Transformer):
                 settings.second_stage, vectors, fusion, fused, data, folds, settings.n_jobs
             )
             references, result = assess_held_out(
-                vectors, fused, looked_again, data, duplicates.conflicts, settings
+                first, vectors, fused, looked_again, data, duplicates.conflicts, settings
             )
 
         if earlier is not None and self.n_calibration_images_:

@@ -10,7 +10,7 @@ import numpy as np
 from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
 from pinfast.descriptors import decoded
-from pinfast.encoding import ImageEncoder, View, mirror_image
+from pinfast.encoding import FisherEncoder, ImageEncoder, View, mirror_image
 from pinfast.images import ImageLike, Reading, Sample, with_reading
 from pinfast.saliency import LearnedSaliency, Supplied
 
@@ -118,6 +118,29 @@ class Features:
         for views in self.views(image, threads):
             sides = zip(*(view.vectors(threads) for view in views), strict=True)
             vectors += [np.mean(side, axis=0) if self.mirror else side[0] for side in sides]
+        return vectors
+
+    def evened(self, vectors: Array, channel: int) -> Array:
+        """A channel's vectors as they are compared for likeness.
+
+        A Fisher vector without square roots is ruled by a few bursts of similar patches, so it gets
+        them here.
+
+        Parameters
+        ----------
+        vectors : ndarray of shape (n, length)
+        channel : int
+
+        Returns
+        -------
+        ndarray of shape (n, length)
+        """
+        encoder = list(self.sources.values())[channel // len(self.maps)].encoder_
+        if isinstance(encoder, FisherEncoder) and encoder.normalize not in (
+            "improved",
+            "component",
+        ):
+            return np.copysign(np.sqrt(np.abs(vectors)), vectors)
         return vectors
 
     def views(self, image: ImageLike, threads: int = 1) -> Iterator[list[View]]:

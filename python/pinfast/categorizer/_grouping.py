@@ -8,11 +8,20 @@ import xxhash
 
 from pinfast._utils.arrays import Array
 from pinfast.categorizer._encoding import TrainingVectors
+from pinfast.categorizer._features import Features
 from pinfast.categorizer._settings import Settings
 from pinfast.categorizer._training_set import TrainingSet
-from pinfast.embedding import CopyIndex, find_copies, fingerprints, joined, short_sketch
+from pinfast.embedding import (
+    VECTOR_BITS,
+    CopyIndex,
+    find_copies,
+    fingerprints,
+    joined,
+    short_sketch,
+)
 from pinfast.folds import assign_folds
 from pinfast.labels import Labels
+from pinfast.vectors import Vectors
 
 _CONFLICTS_NAMED = 3
 
@@ -27,17 +36,26 @@ class Duplicates:
 
 
 def group_copies(
-    vectors: TrainingVectors, data: TrainingSet, n_jobs: int | None
+    features: Features, vectors: TrainingVectors, data: TrainingSet, n_jobs: int | None
 ) -> tuple[TrainingSet, Duplicates]:
-    """The training set in which copies share a group, and what was found."""
-    firsts = [columns[0] for columns in vectors]
+    """The training set in which copies share a group, and what was found.
+
+    ``vectors`` begins with the channels of ``features``.
+    """
+    firsts = [columns[0] for columns in vectors[: len(features.channels)]]
     # The longest vector says most about the individual image.
     channel = int(np.argmax([matrix.shape[1] for matrix in firsts]))
     matrix, count = firsts[channel], len(data)
-    centre = short_sketch(matrix.combine(np.full((1, count), 1 / count), n_jobs))[0]
-    prints = np.vstack(
-        [fingerprints(block, centre, data.appearances[rows]) for rows, block in matrix.blocks()]
-    )
+    with Vectors(count, min(VECTOR_BITS, matrix.shape[1])) as sketches:
+        for rows, block in matrix.blocks():
+            sketches[rows] = short_sketch(features.evened(block, channel))
+        centre = sketches.combine(np.full((1, count), 1 / count), n_jobs)[0]
+        prints = np.vstack(
+            [
+                fingerprints(block - centre, data.appearances[rows])
+                for rows, block in sketches.blocks()
+            ]
+        )
     exact = [
         _digest([prints[row], *(own.directions(np.array([row])) for own in firsts)])
         for row in range(count)

@@ -22,6 +22,7 @@ from pinfast.embedding import (
     References,
     appearance_of,
     fingerprints,
+    short_sketch,
     sketch,
 )
 from pinfast.fusion import FusionRule
@@ -125,14 +126,14 @@ class Scorer:
             refined = self.second_stage.refine(fused, firsts, threads)
             fused, exemplars = refined.scores, refined.exemplar
         evidence = embeddings = prints = np.empty((0, 0))
+        evened = [self.features.evened(own, channel) for channel, own in enumerate(firsts)]
         if self.references is not None:
-            measures, coordinates = self.references.compare(sketch(firsts), threads)
+            measures, coordinates = self.references.compare(sketch(evened), threads)
             evidence = gather_evidence(measures, batch.appearances)
             embeddings = self.references.embed(coordinates, fused) if self.embeds else embeddings
         if self.copy_index is not None:
-            prints = fingerprints(
-                firsts[self.copy_index.channel], self.copy_index.centre, batch.appearances
-            )
+            centred = short_sketch(evened[self.copy_index.channel]) - self.copy_index.centre
+            prints = fingerprints(centred, batch.appearances)
         return Scored(batch.rows, fused, exemplars, looked_again, evidence, embeddings, prints)
 
     def _look_again(self, samples: Sequence[Sample], fused: Array, threads: int) -> Array:

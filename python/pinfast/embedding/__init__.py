@@ -7,7 +7,7 @@ those of some training images, which gives the image's embedding and how alike i
 
 from pinfast.embedding._appearance import N_STATISTICS, Appearance, appearance_of
 from pinfast.embedding._copies import Copies, CopyIndex, find_copies, joined
-from pinfast.embedding._fingerprints import fingerprints, short_sketch
+from pinfast.embedding._fingerprints import VECTOR_BITS, fingerprints, short_sketch
 from pinfast.embedding._references import MOST_REFERENCES, N_MEASURES, References
 from pinfast.embedding._sketch import sketch
 
@@ -15,6 +15,7 @@ __all__ = [
     "MOST_REFERENCES",
     "N_MEASURES",
     "N_STATISTICS",
+    "VECTOR_BITS",
     "Appearance",
     "Copies",
     "CopyIndex",

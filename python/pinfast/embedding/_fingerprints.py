@@ -27,10 +27,10 @@ def short_sketch(vectors: Array) -> Array:
     return fold(vectors, min(VECTOR_BITS, vectors.shape[1]), seed=0)
 
 
-def fingerprints(vectors: Array, centre: Array, appearances: Sequence[Appearance]) -> Array:
-    """The uint64 words of each image. ``centre`` is the `short_sketch` of the mean vector."""
-    planes = random_signs(len(centre) * VECTOR_BITS, seed=1).reshape(-1, VECTOR_BITS)
-    sides = np.packbits((short_sketch(vectors) - centre) @ planes > 0, axis=1)
+def fingerprints(centred: Array, appearances: Sequence[Appearance]) -> Array:
+    """The uint64 words of each image, from its `short_sketch` less that of the mean vector."""
+    planes = random_signs(centred.shape[1] * VECTOR_BITS, seed=1).reshape(-1, VECTOR_BITS)
+    sides = np.packbits(centred @ planes > 0, axis=1)
     return np.hstack([sides, [appearance.hash for appearance in appearances]]).view(np.uint64)
 
 
