@@ -50,14 +50,16 @@ def groups_of(vectors):
 def test_fingerprints_measure_the_centred_cosine(rng):
     vectors = rng.normal(size=(20, 3000)) + rng.normal(size=(20, 1)) * rng.normal(size=3000) + 9
     centred, prints = unit(vectors - vectors.mean(axis=0)), prints_of(vectors)
-    assert_allclose(_fingerprints.distances(prints, prints)[0], 1 - centred @ centred.T, atol=0.2)
+    assert_allclose(
+        _fingerprints.distances(prints, prints, (0,))[0], 1 - centred @ centred.T, atol=0.2
+    )
 
 
 @pytest.mark.parametrize("part_size", [4096, 1100])
 def test_copies_are_found_also_when_the_search_is_cut_into_parts(rng, monkeypatch, part_size):
     monkeypatch.setattr(_copies, "_PART_SIZE", part_size)
     originals = rng.normal(size=(600, 5000))
-    groups = groups_of(np.vstack([originals, originals + rng.normal(0, 0.5, originals.shape)]))
+    groups = groups_of(np.vstack([originals, originals + rng.normal(0, 0.4, originals.shape)]))
     assert np.mean(groups[:600] == groups[600:]) > 0.98
     assert len(set(groups[:600])) == 600
 

@@ -71,7 +71,10 @@ def test_one_picture_under_two_labels_is_named_and_harms_no_set():
 def test_copies_of_training_images_are_noticed_and_do_not_calibrate(tmp_path):
     images, new, y = clouds(40, seed=0), clouds(20, seed=1), np.arange(40) % 2
     wide_model().fit(images, y).save(tmp_path / "model")
-    model, mixed = pinfast.load(tmp_path / "model"), [*new, new[0], *(1.1 * i for i in images[:5])]
+    model, mixed = (
+        pinfast.load(tmp_path / "model"),
+        [*new, new[0], *(1.1 * i[3:, :-2] for i in images[:5])],
+    )
     result = model.assess(mixed, copies=True)
     assert np.flatnonzero(result.seen).tolist() == [21, 22, 23, 24, 25]
     assert np.flatnonzero(result.groups == result.groups[0]).tolist() == [0, 20]

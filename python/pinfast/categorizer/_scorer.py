@@ -173,7 +173,8 @@ class Scorer:
             return sample, error
         # Only a second look needs the image again.
         kept = None if self.second_look is None else decoded
-        return sample, _Encoded(kept, vectors, appearance_of(decoded.image))
+        appearance = appearance_of(decoded.image, with_thumbnail=self.copy_index is not None)
+        return sample, _Encoded(kept, vectors, appearance)
 
     def _score_on_cluster(
         self, samples: Iterable[Sample], on_error: ErrorHandler | None

@@ -8,18 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
-from scipy.fft import dctn
 
 from pinfast._utils.arrays import Array
-from pinfast.images import Picture
+from pinfast.images import Picture, to_pillow
 
-HASH_BITS = 256
+THUMBNAIL_SIDE = 32
 N_STATISTICS = 5
 
-_THUMBNAIL = 32
-_FREQUENCIES = 16
-# Pixels are skipped down to about this many per side, which leaves 16 for each of the thumbnail's.
-_SAMPLED_SIDE = 128
+_NO_THUMBNAIL = np.zeros((THUMBNAIL_SIDE, THUMBNAIL_SIDE), np.int8)
+_LINES = 16
 
 
 class Appearance(NamedTuple):
@@ -27,41 +24,46 @@ class Appearance(NamedTuple):
 
     Attributes
     ----------
-    hash : uint8 ndarray of shape (32,)
-        The signs of the 16 x 16 lowest spatial frequencies, one per bit.
+    thumbnail : int8 ndarray of shape (32, 32)
+        In grey, less its mean and at full contrast.
     statistics : ndarray of shape (5,)
-        With white at 1: the contrast, or standard deviation of a thumbnail, which is 0 for a flat
+        With white at 1: the contrast, or standard deviation of the pixels, which is 0 for a flat
         frame; the smoothness, or correlation of neighbouring pixels, which is 0 for noise; the mean
         brightness; and the mean of red less blue, and of green less both.
     """
 
-    hash: Array
+    thumbnail: Array
     statistics: Array
 
 
-def appearance_of(image: object) -> Appearance:
+def appearance_of(image: object, with_thumbnail: bool = True) -> Appearance:
     """The appearance of a `Picture`. Anything else is an image that no source decodes."""
     if not isinstance(image, Picture):
-        return Appearance(np.zeros(HASH_BITS // 8, np.uint8), np.zeros(N_STATISTICS))
-    pixels = image.pixels
-    down, across = (max(1, side // _SAMPLED_SIDE) for side in pixels.shape[:2])
-    sampled = pixels[down // 2 :: down, across // 2 :: across]
-    grey = _grey(sampled)
-    thumbnail = np.asarray(Image.fromarray(grey).resize((_THUMBNAIL,) * 2, Image.Resampling.BOX))
-    spectrum = dctn(thumbnail, norm="ortho")[:_FREQUENCIES, :_FREQUENCIES]
-    # A few whole rows and columns, since the pixels that were sampled are no longer neighbours.
-    lines = _grey(pixels[:: 8 * down]), _grey(pixels[:, :: 8 * across]).T
-    steps = [np.mean(np.diff(line) ** 2) if line.shape[1] > 1 else 0 for line in lines]
-    smoothness = 1 - np.mean(steps) / (2 * grey.var() + 1e-12)
-    red, green, blue = np.resize(sampled[::4, ::4].mean(axis=(0, 1)), 3) / _white(pixels)
-    statistics = [
-        thumbnail.std(),
-        smoothness,
-        thumbnail.mean(),
-        red - blue,
-        green - (red + blue) / 2,
-    ]
-    return Appearance(np.packbits(spectrum > 1e-4), np.array(statistics))
+        return Appearance(_NO_THUMBNAIL, np.zeros(N_STATISTICS))
+    thumbnail = _thumbnail(image.pixels) if with_thumbnail else _NO_THUMBNAIL
+    return Appearance(thumbnail, _statistics(image.pixels))
+
+
+def _thumbnail(pixels: Array) -> Array:
+    grey = to_pillow(pixels).convert("L").convert("F")
+    thumbnail = np.asarray(grey.resize(_NO_THUMBNAIL.shape, Image.Resampling.BOX))
+    centred = thumbnail - thumbnail.mean()
+    return np.rint(127 * centred / max(np.abs(centred).max(), 0.25)).astype(np.int8)
+
+
+def _statistics(pixels: Array) -> Array:
+    """From a few whole rows and columns."""
+    down, across = (max(1, side // _LINES) for side in pixels.shape[:2])
+    rows, columns = pixels[down // 2 :: down], pixels[:, across // 2 :: across]
+    lines = _grey(rows), _grey(columns).T
+    steps = np.mean([np.square(np.diff(own)).mean() if own.shape[1] > 1 else 0 for own in lines])
+    values = np.concatenate(lines, axis=None)
+    variance = float(values.var())
+    red, green, blue = np.resize(rows[:, ::across].mean(axis=(0, 1)), 3) / _white(pixels)
+    smoothness = 1 - steps / (2 * variance + 1e-12)
+    return np.array(
+        [variance**0.5, smoothness, values.mean(), red - blue, green - (red + blue) / 2]
+    )
 
 
 def _white(pixels: Array) -> int:

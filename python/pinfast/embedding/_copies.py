@@ -17,17 +17,22 @@ from scipy.sparse.csgraph import connected_components
 
 from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
-from pinfast._utils.threads import map_in_order
-from pinfast.embedding._fingerprints import distances
+from pinfast._utils.threads import blas_limit, map_in_order
+from pinfast.embedding._fingerprints import HASH_WORDS, distances
 
 # The ratios below which two images are copies, and the one below which they are one picture.
-_BY_VECTORS, _BY_PIXELS, _BY_BOTH = 0.55, 0.47, 0.7
-_SAME_PIXELS = 0.25
+_BY_VECTORS, _BY_PIXELS, _BY_BOTH = 0.3, 0.38, (0.75, 0.55)
+_SAME_PIXELS = 0.2
+# The shares of a side by which a copy may be cropped. A model keeps no thumbnails to crop, so a new
+# image is also extended to fit.
+_TRIMS, _TRIMS_OF_NEW = (0, 0.03, 0.06, 0.09), (-0.09, -0.06, -0.03, 0, 0.03, 0.06, 0.09)
 # The ordinary neighbour is this far down the list, or half as far as the image's class is large.
 _ORDINARY_RANK = 16
 # Where vectors vary in few directions, near neighbours arise by chance. Distances then grow quickly
-# with the rank, and the limit becomes at most (d[rank] / d[2 rank]) to this power.
+# with the rank. Where (d[rank] / d[2 rank]) to this power falls below these ratios, for vectors and
+# for pixels, all limits fall in proportion.
 _CHANCE_POWER = 10
+_CHANCE_FREE_RATIOS = (0.55, _BY_PIXELS)
 # Short vectors cannot vary in many directions: that growth is at least this over sqrt(length).
 _SHORT_VECTOR_GROWTH = 4
 
@@ -78,13 +83,14 @@ class CopyIndex:
         kept = np.linspace(
             0, len(fingerprints) - 1, min(len(fingerprints), _MOST_INDEXED), dtype=int
         )
-        return cls(channel, length, centre, fingerprints[kept], scales[:, kept])
+        return cls(channel, length, centre, fingerprints[kept, :HASH_WORDS], scales[:, kept])
 
     def contains(self, fingerprints: Array) -> Array:
         """For each fingerprint, whether it is that of a copy of a training image."""
         found = np.zeros(len(fingerprints), bool)
         for rows in _blocks(len(fingerprints)):
-            ratios = distances(fingerprints[rows], self.fingerprints) / self.scales[:, None]
+            ratios = distances(fingerprints[rows], self.fingerprints, _TRIMS_OF_NEW)
+            ratios /= self.scales[:, None]
             found[rows] = _are_copies(ratios).any(axis=1)
         return found
 
@@ -116,9 +122,12 @@ def find_copies(
     pairs = [np.array([np.arange(count), _leaders(exact), np.ones(count, int)])]
     scales = np.empty((2, count), np.float32)
     for part in _parts(fingerprints):
-        scales[:, part] = _scales(fingerprints[part], class_sizes[part], length, n_jobs)
-        first, second, is_same = _pairs(fingerprints[part], scales[:, part], n_jobs)
-        pairs.append(np.array([part[first], part[second], is_same]))
+        neighbours, found = _neighbours(fingerprints[part], n_jobs)
+        scales[:, part] = own = _scales(np.sort(found, axis=2), class_sizes[part], length)
+        ratios = found / np.minimum(own[:, :, None], own[:, neighbours])
+        rows, places = np.nonzero(_are_copies(ratios))
+        is_same = ratios[1, rows, places] < _SAME_PIXELS
+        pairs.append(np.array([part[rows], part[neighbours[rows, places]], is_same]))
     first, second, is_same = np.hstack(pairs)
     same = is_same == 1
     return Copies(
@@ -128,19 +137,29 @@ def find_copies(
 
 def _are_copies(ratios: Array) -> Array:
     by_vectors, by_pixels = ratios
-    return (by_vectors < _BY_VECTORS) | (by_pixels < _BY_PIXELS) | (ratios.max(axis=0) < _BY_BOTH)
+    by_both = (by_vectors < _BY_BOTH[0]) & (by_pixels < _BY_BOTH[1])
+    return (by_vectors < _BY_VECTORS) | (by_pixels < _BY_PIXELS) | by_both
 
 
-def _scales(fingerprints: Array, class_sizes: Array, length: int, n_jobs: int | None) -> Array:
-    count = len(fingerprints)
-    depth = min(count, 2 * _ORDINARY_RANK + 2)
+def _neighbours(fingerprints: Array, n_jobs: int | None) -> tuple[Array, Array]:
+    """Each image's nearest by either distance, itself included, and both distances to them."""
+    depth = min(len(fingerprints), 2 * _ORDINARY_RANK + 2)
 
-    def nearest(rows: slice, threads: int) -> Array:
-        found = np.partition(distances(fingerprints[rows], fingerprints), depth - 1, axis=2)
-        return np.sort(found[..., :depth], axis=2)
+    def nearest(rows: slice, threads: int) -> tuple[Array, Array]:
+        found = distances(fingerprints[rows], fingerprints, _TRIMS)
+        columns = np.sort(np.hstack(list(np.argpartition(found, depth - 1, axis=2)[..., :depth])))
+        kept = np.take_along_axis(found, columns[None], axis=2)
+        kept[:, np.diff(columns, prepend=-1) == 0] = np.inf  # it is near by both, and listed twice
+        return columns, kept
 
-    # Each list begins with the image itself.
-    lists = np.hstack(list(map_in_order(nearest, _blocks(count), n_jobs)))
+    with blas_limit(1):
+        columns, kept = zip(*map_in_order(nearest, _blocks(len(fingerprints)), n_jobs), strict=True)
+    return np.vstack(columns), np.hstack(kept)
+
+
+def _scales(lists: Array, class_sizes: Array, length: int) -> Array:
+    """From each image's two lists of distances, which rise from that to the image itself."""
+    count, depth = lists.shape[1], lists.shape[2] // 2
     sizes = np.minimum(class_sizes, count)
     ranks = np.minimum(1 + np.clip(sizes // 2, 1, _ORDINARY_RANK), count - 1)
     scales = lists[:, np.arange(count), ranks]
@@ -150,22 +169,8 @@ def _scales(fingerprints: Array, class_sizes: Array, length: int, n_jobs: int | 
     growths = np.log(lists[:, rows, far[rows]] / scales[:, rows]) / np.log2(far[rows] / ranks[rows])
     growth = np.median(growths, axis=1) if len(rows) else np.zeros(2)
     growth[0] = max(growth[0], _SHORT_VECTOR_GROWTH / math.sqrt(length))
-    caution = np.exp(-_CHANCE_POWER * growth) / [_BY_VECTORS, _BY_PIXELS]
+    caution = np.exp(-_CHANCE_POWER * growth) / _CHANCE_FREE_RATIOS
     return scales * np.clip(caution, 1e-3, 1)[:, None]
-
-
-def _pairs(fingerprints: Array, scales: Array, n_jobs: int | None) -> Array:
-    """Three rows: the two images of each pair of copies, and whether they are one picture."""
-
-    def pairs_from(rows: slice, threads: int) -> Array:
-        later = slice(rows.start, None)
-        ratios = distances(fingerprints[rows], fingerprints[later])
-        ratios /= np.minimum(scales[:, rows, None], scales[:, None, later])
-        first, second = np.nonzero(_are_copies(ratios))
-        is_same = ratios[1, first, second] < _SAME_PIXELS
-        return np.array([first + rows.start, second + rows.start, is_same])
-
-    return np.hstack(list(map_in_order(pairs_from, _blocks(len(fingerprints)), n_jobs)))
 
 
 def _parts(fingerprints: Array) -> Iterator[Array]:
@@ -185,7 +190,9 @@ def _positions(fingerprints: Array, rng: np.random.Generator) -> Array:
     """Along a random direction, turned towards those in which the fingerprints vary most."""
 
     def bits(rows: slice | Array) -> Array:
-        return np.unpackbits(fingerprints[rows].view(np.uint8), axis=1).astype(np.float32)
+        return np.unpackbits(fingerprints[rows, :HASH_WORDS].copy().view(np.uint8), axis=1).astype(
+            np.float32
+        )
 
     sample = bits(rng.choice(len(fingerprints), 1024, replace=False))
     sample -= sample.mean(axis=0)
