@@ -20,7 +20,7 @@ from bench.experiments.trust import FIELDS, split
 from pinfast import Categorizer
 from pinfast.confidence import PrecisionControl
 
-PRECISIONS = (0.8, 0.9, 0.95)
+PRECISIONS = (0.9, 0.95)
 MAPIE_METHODS = ("bonferroni", "bonferroni_holm", "fixed_sequence", "split_fixed_sequence")
 # MAPIE's split method learns its order of tests from this share of the labels. Its default
 # of 1,000 levels for that takes half a second per draw, so the same range has fewer here.
@@ -137,8 +137,8 @@ def main():
     parser.add_argument("--preset", default="balanced")
     parser.add_argument("--precisions", nargs="+", type=float, default=PRECISIONS)
     parser.add_argument("--rules", nargs="+", choices=list(RULES), default=list(RULES))
-    parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--draws", type=int, default=100)
+    parser.add_argument("--splits", type=int, default=4)
+    parser.add_argument("--draws", type=int, default=60)
     parser.add_argument("--cache", default=DEFAULT_FOLDER)
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()

@@ -80,7 +80,8 @@ def test_an_update_encodes_only_what_is_new_and_tells_what_changed(run, photos, 
     old, new = pinfast.load("m.pinfast"), pinfast.load("new")
     assert fingerprint(new.features_, ["n_jobs"]) == fingerprint(old.features_, ["n_jobs"])
     assert (new.class_weight, new.random_state, new.warm_start) == ("balanced", 5, False)
-    assert run(*update, "--preset", "fast").failed_with("no --preset", 2)
+    assert run(*update, "--preset", "fast").failed_with("leave out --preset", 2)
+    assert run(*update, "--preset", "tiny").code == 0
 
 
 def test_a_model_of_format_1_can_be_updated(run, photos):

@@ -113,11 +113,11 @@ def train(
     if earlier_file is None:
         preset, before = preset or presets.DEFAULT, None
         model = Categorizer.from_preset(preset, random_state=DEFAULT_SEED, n_jobs=jobs)
-    elif preset is not None:
-        raise typer.BadParameter("--from keeps the model's settings, so it takes no --preset")
     else:
         model = load_categorizer(earlier_file, jobs).set_params(warm_start=True, cache_dir=None)
         before = ClassFigures.of(model)
+        if preset is not None and (preset != model.preset or model.class_counts_ is None):
+            raise typer.BadParameter("--from keeps the model's settings; leave out --preset")
     chosen = {
         "class_weight": class_weight and class_weight.value,
         "memory_limit": memory_limit,

@@ -22,6 +22,7 @@ class ClassFigures(NamedTuple):
     classes: list[str]
     counts: dict[str, int]
     accuracy: dict[str, float]
+    multilabel: bool
 
     @classmethod
     def of(cls, model: Categorizer) -> ClassFigures:
@@ -30,7 +31,7 @@ class ClassFigures(NamedTuple):
         counts, accuracy = (
             {} if own is None else dict(zip(classes, own.tolist(), strict=True)) for own in figures
         )
-        return cls(classes, counts, accuracy)
+        return cls(classes, counts, accuracy, model.multilabel_)
 
 
 def held_out_evaluation(model: Categorizer, samples: list[Sample], labels: Labels) -> Evaluation:
@@ -86,6 +87,7 @@ def findings(
 
 def changes(before: ClassFigures, after: ClassFigures, measure: str) -> Table:
     """Each class's number of images and out-of-fold ``measure``, before and after an update."""
+    comparable = before.accuracy if before.multilabel == after.multilabel else {}
     rows: list[Row] = []
     for name in dict.fromkeys(after.classes + before.classes):
         was, now = before.counts.get(name), after.counts.get(name, 0)
@@ -98,7 +100,7 @@ def changes(before: ClassFigures, after: ClassFigures, measure: str) -> Table:
                 "change": change,
                 "images_before": was,
                 "images": now,
-                f"{measure}_before": Share(before.accuracy.get(name, "nan")),
+                f"{measure}_before": Share(comparable.get(name, "nan")),
                 measure: Share(after.accuracy.get(name, "nan")),
             }
         )
