@@ -12,7 +12,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from bench.experiments import probes
@@ -38,7 +41,10 @@ def split_figures(paths, y, features, per_class, seed, n_jobs):
     }
     classifiers = {
         "ridge": KernelRidge(random_state=0, n_jobs=n_jobs),
-        "logistic": LogisticRegressionCV(Cs=[10, 100, 1000], cv=3, max_iter=300),
+        "logistic": make_pipeline(
+            StandardScaler(),
+            GridSearchCV(LogisticRegression(max_iter=300), {"C": [0.01, 0.1, 1, 10]}, cv=3),
+        ),
     }
     for network, X in probes.cached_vectors(features, paths).items():
         for name, classifier in classifiers.items():

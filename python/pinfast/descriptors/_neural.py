@@ -166,12 +166,17 @@ class NeuralPatches(Extractor):
         leading, grid = _split(output, network.patch_size and side // network.patch_size)
         if not is_local:
             grid = leading[None, :1] if len(leading) else grid.mean(axis=(0, 1), keepdims=True)
-        # A copy, since the caller may change it.
-        descriptors = np.array(grid, np.float32, order="C").reshape(-1, grid.shape[2])
+        descriptors = np.ascontiguousarray(grid, np.float32).reshape(-1, grid.shape[2])
+        descriptors.flags.writeable = False  # other sources read the same values
         if self.unit_length:
             lengths = np.sqrt(np.vecdot(descriptors, descriptors))
-            descriptors /= np.maximum(lengths, 1e-30)[:, None]
+            descriptors = descriptors / np.maximum(lengths, 1e-30)[:, None]
         return Patches(descriptors, _tiles(grid.shape[:2], picture.shape), picture.shape)
+
+    def _extract(self, image: ImageLike, threads: int) -> Patches:
+        """With descriptors of their own, which the caller may change."""
+        patches = self.stream(image, threads)
+        return Patches(patches.descriptors.copy(), patches.boxes, patches.shape)
 
     def _network(self) -> Network:
         self.check_parameters()
