@@ -52,6 +52,14 @@ def test_copies_never_vouch_for_each_other(alter, rng):
     assert (model.out_of_fold_.labels == y).mean() < 0.7
 
 
+def test_featureless_images_are_no_copies_of_each_other():
+    skies = [0.5 + 0.04 * cloud for cloud in clouds(5, seed=1)]
+    source = ImageEncoder(ORH(16, 4, 1, min_contrast=0.01), FisherEncoder(8, 32, pyramid=(1, 3)))
+    model = small_model(sources=source).fit(clouds(45, seed=0) + skies, np.arange(50) % 2)
+    assert np.ptp(model.sources_["source 0"].transform(skies), axis=0).max() == 0
+    assert model.copies_ == []
+
+
 def test_copies_join_the_given_groups_also_when_vectors_are_streamed():
     images = clouds(40, seed=0)
     model = wide_model(memory_limit=1e4)

@@ -23,6 +23,8 @@ from pinfast.embedding._fingerprints import HASH_WORDS, distances
 # The ratios below which two images are copies, and the one below which they are one picture.
 _BY_VECTORS, _BY_PIXELS, _BY_BOTH = 0.3, 0.38, (0.75, 0.55)
 _SAME_PIXELS = 0.2
+# All featureless images have one vector, so pixels this far apart overrule the vectors.
+_UNRELATED_PIXELS = 0.65
 # The shares of a side by which a copy may be cropped. A model keeps no thumbnails to crop, so a new
 # image is also extended to fit.
 _TRIMS, _TRIMS_OF_NEW = (0, 0.03, 0.06, 0.09), (-0.09, -0.06, -0.03, 0, 0.03, 0.06, 0.09)
@@ -87,12 +89,11 @@ class CopyIndex:
 
     def contains(self, fingerprints: Array) -> Array:
         """For each fingerprint, whether it is that of a copy of a training image."""
-        found = np.zeros(len(fingerprints), bool)
+        known = np.zeros(len(fingerprints), bool)
         for rows in _blocks(len(fingerprints)):
-            ratios = distances(fingerprints[rows], self.fingerprints, _TRIMS_OF_NEW)
-            ratios /= self.scales[:, None]
-            found[rows] = _are_copies(ratios).any(axis=1)
-        return found
+            found = distances(fingerprints[rows], self.fingerprints, _TRIMS_OF_NEW)
+            known[rows] = _are_copies(found, found / self.scales[:, None]).any(axis=1)
+        return known
 
     def group(self, fingerprints: Array, scores: Array, n_jobs: int | None) -> Array:
         """Number new images so that copies share a number. Their best scores stand for classes."""
@@ -125,7 +126,7 @@ def find_copies(
         neighbours, found = _neighbours(fingerprints[part], n_jobs)
         scales[:, part] = own = _scales(np.sort(found, axis=2), class_sizes[part], length)
         ratios = found / np.minimum(own[:, :, None], own[:, neighbours])
-        rows, places = np.nonzero(_are_copies(ratios))
+        rows, places = np.nonzero(_are_copies(found, ratios))
         is_same = ratios[1, rows, places] < _SAME_PIXELS
         pairs.append(np.array([part[rows], part[neighbours[rows, places]], is_same]))
     first, second, is_same = np.hstack(pairs)
@@ -135,10 +136,11 @@ def find_copies(
     )
 
 
-def _are_copies(ratios: Array) -> Array:
+def _are_copies(found: Array, ratios: Array) -> Array:
     by_vectors, by_pixels = ratios
+    by_vectors_alone = (by_vectors < _BY_VECTORS) & (found[1] < _UNRELATED_PIXELS)
     by_both = (by_vectors < _BY_BOTH[0]) & (by_pixels < _BY_BOTH[1])
-    return (by_vectors < _BY_VECTORS) | (by_pixels < _BY_PIXELS) | by_both
+    return by_vectors_alone | (by_pixels < _BY_PIXELS) | by_both
 
 
 def _neighbours(fingerprints: Array, n_jobs: int | None) -> tuple[Array, Array]:
