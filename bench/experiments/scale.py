@@ -22,7 +22,7 @@ from pinfast import Categorizer, metrics
 
 RUNS = {
     "5,000 in memory": (5_000, {}),
-    "5,000 streamed": (5_000, {"memory_limit": 290e6}),  # just too little for the kernel matrix
+    "5,000 on disk": (5_000, {"memory_limit": 50e6}),  # half the size of the kernel matrix
     "50,000 streamed": (50_000, {}),
 }
 
@@ -46,24 +46,24 @@ def derived(dataset, originals, count, folder):
     return paths, np.resize(originals, count)
 
 
-def measure(count, settings, folder):
+def measure(count, settings, folder, n_jobs):
     dataset = caltech()
     train, test = caltech_splits(dataset.y)[0]
     paths, rows = derived(dataset, train, count, folder)
-    model = Categorizer.from_preset("fast", random_state=0, **settings)
-    last_reports, start = {}, time.perf_counter()
+    model = Categorizer.from_preset("fast", random_state=0, n_jobs=n_jobs, **settings)
+    last_reports, start = {}, time.process_time()
     model.fit(
         paths,
         dataset.y[rows],
         groups=rows,
-        progress=lambda stage, *_: last_reports.update({stage: time.perf_counter() - start}),
+        progress=lambda stage, *_: last_reports.update({stage: time.process_time() - start}),
     )
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     assessment, y = model.assess([dataset.paths[row] for row in test]), dataset.y[test]
     covered = assessment.sets(0.1)[y[:, None] == model.classes_]
     return {
-        "Fit, s": seconds,
-        "Of which classifiers, s": seconds - last_reports["encoding"],
+        "Fit, CPU s": seconds,
+        "Of which after encoding, CPU s": seconds - last_reports["encoding"],
         "Peak memory, GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
         "Accuracy, %": 100 * metrics.mean_class_accuracy(y, assessment.labels),
         "Coverage at 90%": 100 * covered.mean(),
@@ -79,10 +79,12 @@ def in_fresh_process(*arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--output", type=Path, default=Path("build/experiments"))
-    output = parser.parse_args().output
-    (crops := output / "crops").mkdir(parents=True, exist_ok=True)
+    parser.add_argument("--jobs", type=int)
+    options = parser.parse_args()
+    (crops := options.output / "crops").mkdir(parents=True, exist_ok=True)
     for number, (name, (count, settings)) in enumerate(RUNS.items()):
-        figures = stored(output / f"scale-{number}.json", in_fresh_process, count, settings, crops)
+        path = options.output / f"scale-{number}.json"
+        figures = stored(path, in_fresh_process, count, settings, crops, options.jobs)
         if number == 0:
             print("| Images |", " | ".join(figures), "|\n|---|" + "--:|" * len(figures))
         cells = " | ".join(f"{value:.1f}" for value in figures.values())

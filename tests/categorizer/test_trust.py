@@ -60,7 +60,7 @@ def test_featureless_images_are_no_copies_of_each_other():
     assert model.copies_ == []
 
 
-def test_copies_join_the_given_groups_also_when_vectors_are_streamed():
+def test_copies_join_the_given_groups_also_when_vectors_are_on_disk():
     images = clouds(40, seed=0)
     model = wide_model(memory_limit=1e4)
     model.fit([*images, images[0]], np.arange(41) % 2, groups=[0, 1, 0, *range(3, 40), 4])

@@ -111,7 +111,7 @@ def train_channels(
             ]
         else:
             matrices = [matrix for [matrix] in vectors]
-            parts, scores = train_jointly(matrices, weights, data.labels, folds, settings, progress)
+            parts, scores = train_jointly(matrices, weights, data, folds, settings, progress)
             # Only the sum of the parts' held-out scores is known, and the rule needs no more.
             trained = [(Channel([part], []), (scores / len(parts), None)) for part in parts]
     return [channel for channel, _ in trained], ChannelScores.stack([own for _, own in trained])
@@ -140,7 +140,9 @@ def _train_channel(
     channel, scores, confidences = Channel([], []), [], []
     for vectors, labels in zip(columns, _labels_by_column(data.labels, len(columns)), strict=True):
         classifier = new_classifier(settings.classifier, settings.class_weight, labels)
-        scores.append(classifier.cross_fit(vectors, labels, folds, progress=progress))
+        scores.append(
+            classifier.cross_fit(vectors, labels, folds, progress=progress, groups=data.groups)
+        )
         channel.classifiers.append(classifier.compact())
         if settings.confidence is not None:
             fitted, held_out = cross_fit_confidence(

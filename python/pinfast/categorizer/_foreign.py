@@ -53,7 +53,12 @@ class ForeignClassifier:
         """Nothing is known of the classifier's needs."""
 
     def cross_fit(
-        self, X: Vectors, y: Labels, folds: Array, progress: Progress | None = None
+        self,
+        X: Vectors,
+        y: Labels,
+        folds: Array,
+        progress: Progress | None = None,
+        groups: object = None,
     ) -> Array:
         """Fit to all rows, and return each row's scores under copies that did not see its fold."""
         rows = X[:]

@@ -16,8 +16,8 @@ def fuse_channels(
 ) -> tuple[FusionRule, Array]:
     """The fitted rule, and each image's fused out-of-fold scores.
 
-    On data too large for a kernel matrix, the classifiers hold out only some of the folds. The
-    other images' scores are NaN.
+    On data too large for a kernel matrix, the classifiers score only some of the images. The
+    others' scores are NaN.
     """
     rows = np.flatnonzero(np.isfinite(held_out.scores).all(axis=(0, 2)))
     labels, groups, folds = data.labels.take(rows), data.groups[rows], folds[rows]

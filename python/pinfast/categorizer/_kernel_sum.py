@@ -9,15 +9,15 @@ from sklearn.base import clone
 from pinfast._utils.arrays import Array
 from pinfast._utils.progress import Progress
 from pinfast.categorizer._settings import Settings
+from pinfast.categorizer._training_set import TrainingSet
 from pinfast.classifiers import Classifier
-from pinfast.labels import Labels
 from pinfast.vectors import Vectors, spans
 
 
 def train_jointly(
     matrices: Sequence[Vectors],
     weights: Sequence[float],
-    labels: Labels,
+    data: TrainingSet,
     folds: Array,
     settings: Settings,
     progress: Progress | None,
@@ -30,12 +30,14 @@ def train_jointly(
     shares = np.array(weights) / sum(weights)
     scales = np.sqrt(np.divide(shares, variances, out=np.zeros_like(shares), where=variances > 0))
     starts = np.cumsum([0, *(matrix.shape[1] for matrix in matrices)]).tolist()
-    with Vectors(len(labels), starts[-1], settings.memory_limit / 2, settings.cache_dir) as joined:
+    with Vectors(len(data), starts[-1], settings.memory_limit / 2, settings.cache_dir) as joined:
         for rows in spans(*joined.shape):
             parts = zip(matrices, scales.tolist(), strict=True)
             joined[rows] = np.hstack([matrix[rows] * scale for matrix, scale in parts])
         classifier = clone(settings.classifier)
-        scores = classifier.cross_fit(joined, labels, folds, progress=progress)
+        scores = classifier.cross_fit(
+            joined, data.labels, folds, progress=progress, groups=data.groups
+        )
     return [
         classifier.part(slice(*ends), scale, 1 / len(matrices)).compact()
         for ends, scale in zip(pairwise(starts), scales.tolist(), strict=True)

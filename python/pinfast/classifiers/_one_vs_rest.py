@@ -17,7 +17,7 @@ from pinfast._utils.threads import blas_limit, thread_count
 from pinfast.classifiers._base import KernelClassifier, check_memory_limit
 from pinfast.classifiers._solvers._base import Solution, Solver, Training
 from pinfast.folds import assign_folds, read_folds
-from pinfast.labels import ClassWeight, label_weights
+from pinfast.labels import ClassWeight, distinct_values, label_weights
 from pinfast.pairwise import cos_l1
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, spans, to_float16, to_float32
 
@@ -69,12 +69,13 @@ class Classifier(KernelClassifier):
         For "cos_l1", the training rows with a coefficient, each up to a positive factor.
     out_of_fold_scores_ : ndarray of shape (n, C)
         If folds were given or the regularisation was chosen. On data too large for a kernel matrix,
-        only enough folds to calibrate on are scored, and the other rows hold NaN.
+        only enough rows to calibrate on are scored, and the others hold NaN.
     """
 
     _kernels = ("linear", "cos_l1", "precomputed")
     _regularisation: ClassVar[str] = "alpha"  # the parameter's name
     _bytes_per_pair: ClassVar[int]  # of rows, when solving on a kernel matrix
+    _uses_disk: ClassVar[bool] = False  # whether a linear model can do without that memory
 
     def __init__(
         self,
@@ -115,7 +116,8 @@ class Classifier(KernelClassifier):
     def check_memory(self, n_rows: int, n_features: int) -> None:
         """Raise MemoryError if fitting data of this shape would outgrow ``memory_limit``.
 
-        The linear `SVM` and `KernelRidge` never do: they stream the rows instead.
+        The linear `SVM` and `KernelRidge` never do: they keep the kernel matrix on disk, or stream
+        the rows.
 
         Parameters
         ----------
@@ -124,7 +126,7 @@ class Classifier(KernelClassifier):
         self._refuse_past_limit(self._memory_needed(n_rows, n_features), self.memory_limit, n_rows)
 
     def _memory_needed(self, n_rows: int, n_features: int) -> int:
-        if not self.uses_gram(n_rows, n_features):
+        if not self.uses_gram(n_rows, n_features) or (self._uses_disk and self.kernel == "linear"):
             return 0
         rows = 4 * n_rows * n_features if self.kernel == "cos_l1" else 0
         return self._bytes_per_pair * n_rows**2 + rows
@@ -137,6 +139,7 @@ class Classifier(KernelClassifier):
         folds: ArrayLike | None = None,
         gram: ArrayLike | None = None,
         progress: Progress | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Train one model per class.
 
@@ -153,6 +156,9 @@ class Classifier(KernelClassifier):
             ``X @ X.T`` or ``pairwise.cos_l1(X)``, if already at hand. It is left unchanged.
         progress : bool or callable, optional
             True draws bars. A function is called as ``progress(stage, done, total)``.
+        groups : array-like of shape (n,), optional
+            Rows of one group, such as crops of one image, share a fold if folds are drawn. They
+            also count as one when large data has only some of its rows scored.
 
         Returns
         -------
@@ -168,10 +174,13 @@ class Classifier(KernelClassifier):
         weights = label_weights(labels, self.class_weight, sample_weight)
         if not weights.any():
             raise ValueError("every weight is zero; check sample_weight and class_weight")
+        numbers = None if groups is None else distinct_values(groups, "groups")[1]
+        if numbers is not None and len(numbers) != len(labels):
+            raise ValueError(f"groups has {len(numbers)} values, but X has {len(labels)} rows")
         if folds is not None:
             folds = read_folds(folds, len(labels))
         elif value is None:
-            folds = assign_folds(labels, self.cv, random_state=self.random_state)
+            folds = assign_folds(labels, self.cv, numbers, self.random_state)
         matrix, threads = self._read_gram(gram, vectors), thread_count(self.n_jobs)
         training = Training(
             vectors,
@@ -183,6 +192,8 @@ class Classifier(KernelClassifier):
             threads,
             self.memory_limit,
             progress,
+            numbers,
+            self._bytes_per_pair,
         )
         with blas_limit(threads):
             self._keep(self._solve(training, value), training)
@@ -196,12 +207,13 @@ class Classifier(KernelClassifier):
         folds: ArrayLike,
         gram: ArrayLike | None = None,
         progress: Progress | None = None,
+        groups: ArrayLike | None = None,
     ) -> Array:
         """Fit on all rows, and return the out-of-fold scores instead of keeping them.
 
         Parameters
         ----------
-        X, y, folds, gram, progress
+        X, y, folds, gram, progress, groups
             As for `fit`.
 
         Returns
@@ -209,7 +221,8 @@ class Classifier(KernelClassifier):
         ndarray of shape (n, C)
             What `fit` keeps as ``out_of_fold_scores_``.
         """
-        scores = self.fit(X, y, folds=folds, gram=gram, progress=progress).out_of_fold_scores_
+        self.fit(X, y, folds=folds, gram=gram, progress=progress, groups=groups)
+        scores = self.out_of_fold_scores_
         del self.out_of_fold_scores_
         return scores
 

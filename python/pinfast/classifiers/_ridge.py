@@ -2,7 +2,7 @@
 
 from pinfast._utils.registry import saveable
 from pinfast.classifiers._one_vs_rest import Classifier
-from pinfast.classifiers._solvers._base import Solver, Training
+from pinfast.classifiers._solvers._base import Solver, Training, kernel_pays
 from pinfast.classifiers._solvers._ridge import DualRidge, NormalEquations
 from pinfast.classifiers._solvers._streaming import StreamingSolver
 
@@ -26,10 +26,13 @@ class KernelRidge(Classifier):
     """
 
     _bytes_per_pair = 12
+    _uses_disk = True
 
     def uses_gram(self, n_rows: int, n_features: int) -> bool:
+        if self.kernel != "linear" or kernel_pays(n_rows, n_features):
+            return True
         fits = self._bytes_per_pair * n_rows**2 <= self.memory_limit
-        return self.kernel != "linear" or (fits and not self._is_tall(n_rows, n_features))
+        return fits and not self._is_tall(n_rows, n_features)
 
     def _is_tall(self, n_rows: int, n_features: int) -> bool:
         return n_rows > 3 * n_features and 40 * n_features**2 <= self.memory_limit

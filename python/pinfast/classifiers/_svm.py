@@ -6,10 +6,7 @@ from sklearn.utils import check_random_state
 
 from pinfast._utils.registry import saveable
 from pinfast.classifiers._one_vs_rest import Classifier
-from pinfast.classifiers._solvers._base import (
-    Solver,
-    Training,
-)
+from pinfast.classifiers._solvers._base import Solver, Training, kernel_pays
 from pinfast.classifiers._solvers._streaming import StreamingSolver
 from pinfast.classifiers._solvers._svm import DualSVM, NewtonSVM
 from pinfast.labels import ClassWeight
@@ -40,6 +37,7 @@ class SVM(Classifier):
 
     _regularisation = "C"
     _bytes_per_pair = 8
+    _uses_disk = True
 
     def __init__(
         self,
@@ -65,7 +63,7 @@ class SVM(Classifier):
     def uses_gram(self, n_rows: int, n_features: int) -> bool:
         tall = n_rows > max(min(2000, 100 * n_features), 4 * n_features)
         fits = self._bytes_per_pair * n_rows**2 <= self.memory_limit
-        return self.kernel != "linear" or (fits and not tall)
+        return self.kernel != "linear" or kernel_pays(n_rows, n_features) or (fits and not tall)
 
     def check_parameters(self) -> None:
         super().check_parameters()

@@ -5,7 +5,7 @@
 """
 
 from pinfast.vectors._float16 import apply_weights, scaled_float16, to_float16, to_float32
-from pinfast.vectors._matrix import DEFAULT_MEMORY_LIMIT, Vectors, spans
+from pinfast.vectors._matrix import DEFAULT_MEMORY_LIMIT, Vectors, passing_spans, spans
 from pinfast.vectors._resumable import OtherJobError, ResumableFile, working_files
 from pinfast.vectors._row_file import check_free_space
 
@@ -16,6 +16,7 @@ __all__ = [
     "Vectors",
     "apply_weights",
     "check_free_space",
+    "passing_spans",
     "scaled_float16",
     "spans",
     "to_float16",

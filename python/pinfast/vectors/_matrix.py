@@ -5,10 +5,10 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from pinfast import _core
 from pinfast._utils.arrays import Array, real_matrix
@@ -46,6 +46,7 @@ class Vectors:
 
     _values: Array | RowFile
     _scales: Array | None  # None for a wrapped array
+    _folder: str | os.PathLike[str] | None = None
 
     def __init__(
         self,
@@ -54,9 +55,10 @@ class Vectors:
         memory_limit: float = DEFAULT_MEMORY_LIMIT,
         cache_dir: str | os.PathLike[str] | None = None,
     ) -> None:
-        self.shape = int(n_rows), int(n_features)
-        if 2 * self.shape[0] * self.shape[1] > memory_limit:
-            self._values = _unnamed_file(self.shape, cache_dir)
+        self.shape, self._folder = (int(n_rows), int(n_features)), cache_dir
+        if (size := 2 * self.shape[0] * self.shape[1]) > memory_limit:
+            self._values = RowFile(_unnamed_file(size, cache_dir), np.uint16, self.shape[1])
+            self._values.resize(self.shape[0])
             weakref.finalize(self, self._values.file.close)
         else:
             self._values = np.zeros(self.shape, np.uint16)
@@ -127,18 +129,27 @@ class Vectors:
         """
         return self._read(rows) if self.dtype == np.float64 else self[rows]
 
-    def take(self, rows: slice | Array) -> "Vectors":
-        """Some rows as `Vectors` in memory.
+    def take(self, rows: slice | Array, memory_limit: float = np.inf) -> "Vectors":
+        """Some rows as `Vectors` of their own.
 
         Parameters
         ----------
         rows : slice or array of row numbers
+        memory_limit : float
+            Bytes. Rows that need more even as float16 go to a file.
 
         Returns
         -------
         Vectors
         """
-        return self._holding(self._read(rows), None if self._scales is None else self._scales[rows])
+        numbers, width = self._row_numbers(rows), self.shape[1]
+        if 2 * len(numbers) * width <= memory_limit:
+            scales = None if self._scales is None else self._scales[rows]
+            return self._holding(self._read(rows), scales)
+        taken = Vectors(len(numbers), width, memory_limit, self._folder)
+        for span in spans(*taken.shape):
+            taken[span] = self[numbers[span]]
+        return taken
 
     def directions(self, rows: Array) -> Array:
         """A copy of some rows, each up to a positive factor, in float16 if held so.
@@ -154,7 +165,7 @@ class Vectors:
         return self[rows] if self._scales is None else self._read(rows).view(np.float16)
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        """Read the matrix in blocks of about 64 MB.
+        """Read the matrix in blocks of about 4 MB.
 
         Yields
         ------
@@ -162,10 +173,29 @@ class Vectors:
         block : float32 ndarray
             ``self[rows]``.
         """
-        for rows in spans(*self.shape):
+        for rows in passing_spans(*self.shape):
             yield rows, self[rows]
 
-    def gram(self, n_jobs: int | None = None) -> Array:
+    def square(self, dtype: DTypeLike, on_disk: bool = False) -> Array:
+        """A matrix of zeros, with a value for every pair of rows.
+
+        Parameters
+        ----------
+        dtype : data type
+        on_disk : bool
+            Map a temporary file, which the system holds in memory only while it has room.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_rows)
+        """
+        shape = len(self), len(self)
+        if not on_disk:
+            return np.zeros(shape, dtype)
+        with _unnamed_file(np.dtype(dtype).itemsize * len(self) ** 2, self._folder) as file:
+            return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+    def gram(self, n_jobs: int | None = None, on_disk: bool = False) -> Array:
         """The dot product of every pair of rows.
 
         Stored rows are multiplied as int16, within about 1e-5 of the product of their norms for
@@ -174,20 +204,21 @@ class Vectors:
         Parameters
         ----------
         n_jobs : int, optional
+        on_disk : bool
+            As for `square`.
 
         Returns
         -------
         ndarray of shape (n_rows, n_rows)
         """
-        count, width = self.shape
+        (count, width), gram = self.shape, self.square(self.dtype, on_disk)
         if self._scales is None:
-            panels = (self._panel(columns) for columns in spans(width, count))
-            products = (panel @ panel.T for panel in panels)
-            gram = next(products)
-            for product in products:
-                gram += product
+            panels, product = map(self._panel, spans(width, count)), None
+            np.matmul(first := next(panels), first.T, out=gram)
+            for panel in panels:
+                product = self.square(self.dtype, on_disk) if product is None else product
+                gram += np.matmul(panel, panel.T, out=product)
             return gram
-        gram = np.zeros((count, count), np.float32)
         # The kernel works 1,024 columns at a time, so whole multiples give the bits of one call.
         for columns in spans(width, count // 2, unit=1024) if self.on_disk else [slice(None)]:
             _core.vectors.add_gram(self._read(slice(None), columns), gram, thread_count(n_jobs))
@@ -301,17 +332,20 @@ class Vectors:
         return spans(len(self), self.shape[1] // 4) if self.on_disk else [slice(None)]
 
 
-def _unnamed_file(shape: tuple[int, int], folder: str | os.PathLike[str] | None) -> RowFile:
-    """Rows of float16 bits in a file without a name, which therefore outlives no process."""
+def _unnamed_file(size: int, folder: str | os.PathLike[str] | None) -> IO[bytes]:
+    """A file with room for ``size`` bytes. It has no name, and therefore outlives no process."""
     path = Path(tempfile.gettempdir() if folder is None else folder).expanduser()
     path.mkdir(parents=True, exist_ok=True)
-    check_free_space(path, 2 * shape[0] * shape[1])
-    rows = RowFile(tempfile.TemporaryFile(dir=path, buffering=0), np.uint16, shape[1])  # noqa: SIM115
-    rows.resize(shape[0])
-    return rows
+    check_free_space(path, size)
+    return tempfile.TemporaryFile(dir=path, buffering=0)
 
 
 def spans(count: int, values_each: int, unit: int = 1) -> list[slice]:
     """Slices of ``range(count)``, in multiples of ``unit``, that each cover a block of values."""
     step = max(1, _BLOCK_VALUES // max(1, values_each) // unit) * unit
     return [slice(start, min(start + step, count)) for start in range(0, max(1, count), step)]
+
+
+def passing_spans(count: int, values_each: int) -> list[slice]:
+    """Like `spans`, for work that looks at each value once: blocks of 4 MB stay in the cache."""
+    return spans(count, 16 * values_each)

@@ -7,9 +7,9 @@ problem by a weight of zero, whether they are held out or their label is ignored
 =================  ====================  ==========================================
 Module             Serves                When
 =================  ====================  ==========================================
-``_svm``           `SVM`                 A kernel matrix fits, or features are few
-``_ridge``         `KernelRidge`         A kernel or a covariance matrix fits
-``_streaming``     Both, if linear       Nothing else fits
+``_svm``           `SVM`                 Rows or features are few
+``_ridge``         `KernelRidge`         Rows or features are few
+``_streaming``     Both, if linear       Both are many
 ``_sparse``        The sparse two        Under an L1 penalty
 ``_reweighting``   `SparseKFDA`          Under a concave penalty
 =================  ====================  ==========================================

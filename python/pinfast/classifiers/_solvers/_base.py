@@ -17,6 +17,14 @@ from pinfast.metrics import average_precision
 from pinfast.pairwise import cos_l1
 from pinfast.vectors import Vectors
 
+# Up to about this many long rows, a kernel matrix is faster than streaming, even from the disk.
+_MOST_KERNEL_ROWS = 13_400
+
+
+def kernel_pays(n_rows: int, n_features: int) -> bool:
+    """Whether a linear model is best fitted on a kernel matrix, whatever the memory limit."""
+    return n_rows <= min(n_features, _MOST_KERNEL_ROWS)
+
 
 @dataclass(frozen=True)
 class Training:
@@ -34,6 +42,13 @@ class Training:
     threads: int
     memory_limit: float
     progress: Progress | None = None
+    groups: Array | None = None  # a number for each row, counted from 0
+    bytes_per_pair: int = 0  # of rows, that a solver on the kernel matrix needs
+
+    @property
+    def kernel_on_disk(self) -> bool:
+        """Whether the kernel matrix, and any others of its size, must be mapped from files."""
+        return self.bytes_per_pair * len(self.vectors) ** 2 > self.memory_limit
 
     @property
     def shares_one_problem(self) -> bool:
@@ -69,19 +84,23 @@ class Training:
             gram = cos_l1(self.vectors[:], n_jobs=self.threads) if self.gram is None else self.gram
             return unit_range(gram)
         if self.gram is None:
-            return self.vectors.gram(self.threads)
+            return self.vectors.gram(self.threads, self.kernel_on_disk)
         return self.gram.astype(np.result_type(self.gram, np.float32), order="C")
 
     def sample(self, size: int, random: np.random.RandomState) -> "Training":
         """Up to ``size`` of the rows that have a weight."""
         weighted = random.permutation(np.flatnonzero(self.weights.any(axis=1)))
-        rows = np.sort(weighted[:size])
+        return self.take(np.sort(weighted[:size]))
+
+    def take(self, rows: Array, memory_limit: float = np.inf) -> "Training":
+        """Some rows, whose vectors go to disk past ``memory_limit``."""
         return replace(
             self,
-            vectors=self.vectors.take(rows),
+            vectors=self.vectors.take(rows, memory_limit),
             labels=self.labels.take(rows),
             weights=self.weights[rows],
             folds=None if self.folds is None else self.folds[rows],
+            groups=None if self.groups is None else self.groups[rows],
             gram=None,
         )
 

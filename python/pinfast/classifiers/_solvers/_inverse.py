@@ -1,5 +1,7 @@
 """Positive definite systems, for ridge regression and the least-squares exemplars."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import linalg
 
@@ -21,12 +23,17 @@ def solve_definite(matrix: Array, right: Array) -> Array:
 class Inverse:
     """H = B - B 1 1^T B / (1^T B 1), where B is the inverse of ``kernel + diag(ridges)``.
 
-    LAPACK gives one triangle T of B; with its diagonal halved, B = T + T^T.
+    LAPACK gives one triangle T of B; with its diagonal halved, B = T + T^T. It lies in the
+    square matrix that ``allocate`` gives for a type, if there is that function.
     """
 
-    def __init__(self, kernel: Array, ridges: Array) -> None:
+    def __init__(
+        self, kernel: Array, ridges: Array, allocate: Callable[[type], Array] | None = None
+    ) -> None:
         single = len(kernel) > 500 and np.linalg.norm(kernel) < SINGLE_CONDITION * ridges.min()
-        system: Array = kernel.astype(np.float32 if single else np.float64).T
+        dtype = np.float32 if single else np.float64
+        system = (np.empty(kernel.shape, dtype) if allocate is None else allocate(dtype)).T
+        system.T[:] = kernel
         np.einsum("ii->i", system)[:] += ridges
         potrf, potri = linalg.get_lapack_funcs(("potrf", "potri"), (system,))
         factor, failed = potrf(system, lower=True, overwrite_a=True)

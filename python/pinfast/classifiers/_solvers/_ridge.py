@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -98,7 +99,8 @@ class DualRidge(_RidgeSolver):
 
     def _invert(self, alpha: float) -> tuple[Inverse, Array]:
         """H and H y. The solution is noted on the way, since it then costs next to nothing."""
-        inverse = Inverse(self.kernel.matrix, alpha / self.shared)
+        allocate = partial(self.training.vectors.square, on_disk=self.training.kernel_on_disk)
+        inverse = Inverse(self.kernel.matrix, alpha / self.shared, allocate)
         dual, targets = inverse.times(self.targets), self.targets.astype(float)
         for group, weights in self.groups:
             rows = np.flatnonzero(weights != self.shared)

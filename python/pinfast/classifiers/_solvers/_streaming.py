@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -11,18 +13,26 @@ from sklearn.utils import check_random_state
 from pinfast import _core
 from pinfast._utils.arrays import Array
 from pinfast._utils.progress import reported
-from pinfast.classifiers._solvers._base import Solution, Solver, Training, warn_unless
+from pinfast.classifiers._solvers._base import Solution, Solver, Training, kernel_pays, warn_unless
 from pinfast.vectors import Vectors
 
 _BLOCK_ROWS = 256
 _SWEEPS = 3  # over a block, each time it is read
 _SAMPLE_ROWS = 3000  # on which the regularisation is chosen
-_CALIBRATION_ROWS = 4000  # held-out scores beyond these are not worth their passes
+_CALIBRATION_GROUPS = 4000  # held-out scores beyond these are not worth their passes
+_THINNED_ROWS = 6000  # that stand in for large groups
 # Between the primal and dual objectives, as a share of them. Each block's part is measured just
 # before it moves, so the pass ends with a gap several times smaller.
 _GAP = 0.05
 _MOST_PASSES = 1000
 _MOST_COST = {"hinge": 4, "squared_hinge": 4, "squared_error": 1.5}  # chosen, times the spread
+
+
+class _Thinned(NamedTuple):
+    """A few rows of every group, and a solver in which they carry the whole group's weight."""
+
+    rows: Array
+    solver: Solver
 
 
 class StreamingSolver(Solver):
@@ -36,6 +46,10 @@ class StreamingSolver(Solver):
 
     ``solver_of_sample`` builds the solver that chooses the regularisation on a sample of rows. The
     loss is a sum and the penalty a prior, so the best value changes little with their number.
+
+    Fusion and calibration learn from the held-out scores, and need those of many groups rather than
+    of many rows. Where groups are large that would take a model for every fold, so such a solver
+    then scores all folds from a few rows of each group, and only the final model is streamed.
     """
 
     def __init__(
@@ -53,20 +67,49 @@ class StreamingSolver(Solver):
 
     def choose(self) -> float:
         count, width = self.training.vectors.shape
-        limit = self.training.memory_limit
-        size = min(_SAMPLE_ROWS, count // 2, (limit / 24) ** 0.5, limit / (4 * width))
-        sample = self.training.sample(int(max(size, _BLOCK_ROWS)), self.random)
-        solver = self.solver_of_sample(sample)
+        if self._thinned is None:
+            limit = self.training.memory_limit
+            size = min(_SAMPLE_ROWS, count // 2, (limit / 24) ** 0.5, limit / (4 * width))
+            sample = self.training.sample(int(max(size, _BLOCK_ROWS)), self.random)
+            solver = self.solver_of_sample(sample)
+            spread = solver.spread
+        else:
+            rows, solver = self._thinned
+            spread = solver.spread * len(rows) / count  # without the weight that the rows took on
         # A sample with fewer rows than features is often content with next to no regularisation.
         # All the rows are not, and the passes needed grow in proportion to the cost.
-        value, most = solver.choose(), _MOST_COST[self.loss] / solver.spread
+        value, most = solver.choose(), _MOST_COST[self.loss] / spread
         return max(value, 0.5 / most) if self.loss == "squared_error" else min(value, most)
 
     def solve(self, value: float) -> Solution:
         return self._result(value)[0]
 
     def score_folds(self, value: float) -> Array:
-        return self._result(value)[1]
+        if self._thinned is None:
+            return self._result(value)[1]
+        rows, solver = self._thinned
+        scores = np.full(self.training.signed_weights.shape, np.nan, np.float32)
+        scores[:, rows] = solver.held_out_scores(value).T[-len(scores) :]
+        return scores
+
+    @cached_property
+    def _thinned(self) -> _Thinned | None:
+        """None unless the groups can do with half of their rows, on a kernel matrix."""
+        training, groups = self.training, self.training.groups
+        if groups is None or training.folds is None:
+            return None
+        sizes = np.bincount(groups)
+        size = max(len(sizes), _THINNED_ROWS)
+        if 2 * size > len(groups) or not kernel_pays(size, training.vectors.shape[1]):
+            return None
+        # Groups take turns to give a row. Classifiers that are to be fused must all pick the same.
+        order = np.lexsort([np.random.default_rng(0).permutation(len(groups)), groups])
+        turns = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+        rows = np.sort(order[np.argsort(turns, kind="stable")[:size]])
+        sample = training.take(rows, training.memory_limit / 2)
+        factors = (sizes / np.bincount(groups[rows]))[groups[rows]].astype(np.float32)
+        weighted = replace(sample, weights=sample.weights * factors[:, None])
+        return _Thinned(rows, self.solver_of_sample(weighted))
 
     def _result(self, value: float) -> tuple[Solution, Array]:
         if value not in self.results:
@@ -93,11 +136,12 @@ class StreamingSolver(Solver):
         return Solution(intercepts[-1], weights=weights[-1].copy())
 
     def _scored_folds(self) -> list[Array]:
-        """The first folds, until they hold enough rows."""
-        if self.training.folds is None:
+        """The first folds, until they hold enough groups."""
+        folds, groups = self.training.folds, self.training.groups
+        if folds is None or self._thinned is not None:
             return []
-        sizes = np.cumsum(np.bincount(self.training.folds))
-        enough = int(np.searchsorted(sizes, _CALIBRATION_ROWS)) + 1
+        firsts = folds if groups is None else folds[np.unique(groups, return_index=True)[1]]
+        enough = int(np.searchsorted(np.cumsum(np.bincount(firsts)), _CALIBRATION_GROUPS)) + 1
         return self.training.held_out_rows[:enough]
 
 
