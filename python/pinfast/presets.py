@@ -1,6 +1,7 @@
 """Named settings for `Categorizer`. One preset serves all kinds of photographs."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pinfast.classifiers import SVM, KernelRidge
@@ -21,11 +22,15 @@ _QUARTERS = (1, 2)
 _QUARTERS_AND_BANDS = (1, 2, (3, 1))
 
 
-def _orh(*, patch_size: int, pixels: int, colour: bool = False) -> ORH:
-    """Every image is brought to one area, so a patch covers the same share of each."""
+def _orh(*, patch_size: int, pixels: int, step: int = 4, colour: bool = False) -> ORH:
+    """Every image is brought to one area, so a patch covers the same share of each.
+
+    A small image skips the finest scales, at which it has no detail to show. A step of a quarter
+    of the patch is fastest, since neighbouring patches then share all their cells.
+    """
     return ORH(
         patch_size=patch_size,
-        step=4,
+        step=step,
         n_scales=5,
         root=True,
         colour=colour,
@@ -33,11 +38,14 @@ def _orh(*, patch_size: int, pixels: int, colour: bool = False) -> ORH:
         min_contrast=0.002,
         min_pixels=pixels,
         max_pixels=pixels,
+        max_zoom=2.5,
     )
 
 
 def _col(*, n_scales: int, pixels: int) -> COL:
-    return COL(patch_size=16, step=4, n_scales=n_scales, min_pixels=pixels, max_pixels=pixels)
+    return COL(
+        patch_size=16, step=4, n_scales=n_scales, min_pixels=pixels, max_pixels=pixels, max_zoom=3
+    )
 
 
 def _source(
@@ -47,6 +55,8 @@ def _source(
     width: int,
     pyramid: PyramidLike = _QUARTERS_AND_BANDS,
     cutoff: float = 1e-3,
+    descriptors_per_component: int = 500,
+    max_iter: int = 20,
 ) -> ImageEncoder:
     """``width`` counts the two appended coordinates, and is fastest as a multiple of 16."""
     encoder = FisherEncoder(
@@ -57,7 +67,8 @@ def _source(
         even_grids=True,
         normalize="component",
         cutoff=cutoff,
-        max_iter=20,
+        max_descriptors=descriptors_per_component * n_components,
+        max_iter=max_iter,
         variance_floor=1e-2,
     )
     return ImageEncoder(extractor, encoder, max_images=300)
@@ -73,9 +84,11 @@ def _fast() -> dict[str, Any]:
 
 
 def _balanced() -> dict[str, Any]:
+    orh, col = _orh(patch_size=20, step=5, pixels=160_000), _col(n_scales=4, pixels=50_000)
+    source = partial(_source, descriptors_per_component=300, max_iter=10)
     sources = {
-        "orh": _source(_orh(patch_size=24, pixels=160_000), n_components=224, width=64),
-        "col": _source(_col(n_scales=4, pixels=50_000), n_components=112, width=32),
+        "orh": source(orh, n_components=224, width=64),
+        "col": source(col, n_components=112, width=32, cutoff=1e-2),
     }
     return {"sources": sources, "classifier": KernelRidge()}
 

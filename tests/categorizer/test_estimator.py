@@ -12,12 +12,13 @@ from sklearn.pipeline import make_pipeline
 
 import pinfast
 from pinfast import Categorizer, Sample, presets
+from pinfast.categorizer import _training_set
 from pinfast.classifiers import KernelRidge
 from pinfast.classifiers._solvers import _streaming
 from pinfast.descriptors import COL, Precomputed
 from pinfast.encoding import FisherEncoder, ImageEncoder, MeanEncoder
 from pinfast.fusion import TunedFusion
-from pinfast.images import ImageError
+from pinfast.images import ImageError, _loading, to_pillow
 from tests.categorizer.scenes import KINDS, pairs, scenes, small_model
 
 
@@ -121,6 +122,20 @@ def test_threads_and_storage_change_nothing(model, training, unseen, tmp_path):
     assert_array_equal(on_disk.predict(unseen[0]), unseen[1])
 
 
+@pytest.mark.parametrize(("room", "kept"), [(1 << 20, 12), (5 * 40 * 40 * 3, 5)])
+def test_files_are_decoded_once_while_there_is_room(room, kept, tmp_path, monkeypatch):
+    images, y = scenes(12, seed=0)
+    paths, decode, calls = [tmp_path / f"{row}.png" for row in range(12)], _loading.decode, []
+    for image, path in zip(images, paths, strict=True):
+        to_pillow(image).save(path)
+    expected = small_model().fit(paths, y).out_of_fold_.scores
+    monkeypatch.setattr(_training_set, "_KEPT_BYTES", room)
+    monkeypatch.setattr(_loading, "decode", lambda *args: calls.append(args[0]) or decode(*args))
+    assert_array_equal(small_model().fit(paths, y).out_of_fold_.scores, expected)
+    decoded = [sample.image for sample in calls]
+    assert [decoded.count(path) == 1 for path in paths] == [row < kept for row in range(12)]
+
+
 def test_lazy_empty_and_unreadable_input(model, unseen, tmp_path):
     images, y = unseen
     assert_array_equal(model.predict(iter(images)), y)
@@ -222,7 +237,7 @@ def test_fusion_keeps_groups_together_when_one_fold_is_scored(monkeypatch):
         return fit(self, scores, labels, confidences, folds)
 
     monkeypatch.setattr(TunedFusion, "fit", noting_folds)
-    monkeypatch.setattr(_streaming, "_CALIBRATION_ROWS", 1)
+    monkeypatch.setattr(_streaming, "_CALIBRATION_GROUPS", 1)
     model = small_model().set_params(classifier=KernelRidge(), n_folds=2, memory_limit=1e4)
     rows = model.fit(images, y, groups=groups).out_of_fold_.rows
     assert len(rows) < 60

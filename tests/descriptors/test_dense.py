@@ -46,6 +46,17 @@ def test_each_scale_describes_a_shrunken_image(isa, rng):
     assert_allclose(COL(24, 6, 3).extract(image).descriptors, expected, atol=2e-6)
 
 
+@BOTH
+@pytest.mark.parametrize(("max_zoom", "kept"), [(4, 4), (2.01, 2), (0.1, 1)])
+def test_max_zoom_skips_only_the_finest_scales(kind, max_zoom, kept, rng):
+    image, settings = rng.random((20, 30, 3)), {"n_scales": 4, "min_pixels": 16 * 20 * 30}
+    every = kind(16, 8, **settings).extract(image)
+    fewer = kind(16, 8, max_zoom=max_zoom, **settings).extract(image)
+    assert len(np.unique(np.round(fewer.boxes[:, 2] - fewer.boxes[:, 0]))) == kept
+    assert_array_equal(fewer.boxes, every.boxes[-len(fewer) :])
+    assert_array_equal(fewer.descriptors, every.descriptors[-len(fewer) :])
+
+
 def test_an_enlarged_image_is_interpolated(isa, rng):
     image = rng.random((20, 30, 3))
     expected = reference.col(reference.resize(image, (40, 60)), 16, 8)

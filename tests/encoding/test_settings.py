@@ -39,6 +39,7 @@ RUNAWAY = [
     (saliency.IttiKoch, "smoothing", 1e9),
 ]
 WRONG = [
+    (ORH, "max_zoom", 0),
     (FisherEncoder, "pca_dim", 0),
     (FisherEncoder, "position", np.nan),
     (FisherEncoder, "pyramid", ()),

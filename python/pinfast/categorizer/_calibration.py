@@ -20,7 +20,7 @@ from pinfast.confidence import PrecisionControl
 from pinfast.embedding import MOST_REFERENCES, References, sketch
 from pinfast.fusion import ScoreCalibrator
 from pinfast.labels import Labels
-from pinfast.vectors import spans
+from pinfast.vectors import passing_spans
 
 
 def choose_references(
@@ -35,8 +35,7 @@ def choose_references(
     rows = np.sort(rows[by_class[np.argsort(turns, kind="stable")[:MOST_REFERENCES]]])
     of_group = np.full(data.groups.max() + 1, -1)
     of_group[data.groups[rows]] = np.arange(len(rows))
-    sketches = np.vstack([_sketches(features, vectors, part) for part in _in_blocks(vectors, rows)])
-    return References.of(sketches), of_group[data.groups]
+    return References.of(_sketches(features, vectors, rows)), of_group[data.groups]
 
 
 def assess_held_out(
@@ -54,7 +53,7 @@ def assess_held_out(
     references = references.for_scores(fused[rows])
     compared = [
         references.compare(_sketches(features, vectors, part), threads, own[part])
-        for part in _in_blocks(vectors, rows)
+        for part in np.split(rows, range(MOST_REFERENCES, len(rows), MOST_REFERENCES))
     ]
     measures, coordinates = map(np.vstack, zip(*compared, strict=True))
     evidence = gather_evidence(measures, [data.appearances[row] for row in rows.tolist()])
@@ -107,9 +106,9 @@ def unseen_rows(result: Assessment) -> Array:
     return rows
 
 
-def _in_blocks(vectors: TrainingVectors, rows: Array) -> list[Array]:
-    return [rows[span] for span in spans(len(rows), sum(own[0].shape[1] for own in vectors))]
-
-
 def _sketches(features: Features, vectors: TrainingVectors, rows: Array) -> Array:
-    return sketch([features.evened(own[0][rows], channel) for channel, own in enumerate(vectors)])
+    def of(part: Array) -> Array:
+        return sketch([features.evened(own[0][part], index) for index, own in enumerate(vectors)])
+
+    length = sum(own[0].shape[1] for own in vectors)
+    return np.vstack([of(rows[span]) for span in passing_spans(len(rows), length)])

@@ -32,7 +32,7 @@ def encode_images(
     A cache needs the same features for every image.
     """
     known = None if cache is None else cache.vectors_under(features[0])
-    encodings = _encodings(features, data.samples, known, settings.n_jobs)
+    encodings = _encodings(features, data.decoded or data.samples, known, settings.n_jobs)
     channels: TrainingVectors = []
     for row, encoding in reported(encodings, "encoding", len(data), progress):
         channels = channels or _allocate(encoding, len(data), settings, held)

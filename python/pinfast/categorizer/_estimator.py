@@ -120,8 +120,8 @@ class Categorizer(ClassifierMixin, Transformer):
         Let a second `fit` keep the vocabularies of the first. With a ``cache_dir``, it then
         encodes only the images that are new or have changed.
     memory_limit : float
-        Bytes. Training vectors that need more go to disk, and linear classifiers whose kernel
-        matrix would need more stream the vectors instead.
+        Bytes. Training vectors that need more go to disk, and so does the kernel matrix of a linear
+        classifier, unless streaming the vectors is faster.
     cache_dir : path, optional
         The folder for those vectors; by default the system's temporary folder. A given folder also
         keeps the vocabularies and each image's vectors for later fits.
@@ -281,13 +281,14 @@ class Categorizer(ClassifierMixin, Transformer):
             held.enter_context(remembering_tokens(extractors))
             cache = held.enter_context(open_cache(features, data.samples, settings))
             features = learn_vocabularies(
-                features, data.samples, settings, are_few(data.labels), earlier, cache, progress
+                features, data.decoded, settings, are_few(data.labels), earlier, cache, progress
             )
             check_memory(features, data, settings)
             first, *later = settings.stages(features)
 
             plain = features.without_learned_maps()
             vectors = encode_images([plain] * len(data), data, settings, held, cache, progress)
+            data = replace(data, decoded=())  # which frees the pictures
             data, duplicates = group_copies(
                 plain.only(first.sources), vectors, data, settings.n_jobs
             )

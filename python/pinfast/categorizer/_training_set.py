@@ -3,9 +3,9 @@
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,23 +15,30 @@ from pinfast._utils.progress import Progress, reported
 from pinfast.categorizer._features import Features
 from pinfast.descriptors import ORH, decoded
 from pinfast.embedding import Appearance, appearance_of
-from pinfast.images import Sample, image_path, with_reading
+from pinfast.images import Picture, Sample, image_path, with_reading
 from pinfast.labels import Labels, distinct_values, read_labels, read_training_labels
 from pinfast.saliency import supplied_map
 
 # Called with the sample that could not be read, and the reason.
 ErrorHandler: TypeAlias = Callable[[Sample, ValueError], object]
 
+# Of pictures that are kept from the check of the files, so that they are decoded only once.
+_KEPT_BYTES = 1 << 28
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Images with their labels and group numbers, and their positions among those given."""
+    """Images with their labels and group numbers, and their positions among those given.
+
+    ``decoded`` holds the samples again, with the pictures that the check of the files could keep.
+    """
 
     samples: list[Sample]
     labels: Labels
     groups: Array
     rows: Array
     appearances: Sequence[Appearance] = ()
+    decoded: Sequence[Sample] = ()
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -46,6 +53,13 @@ class TrainingSet:
         """What a message calls an image."""
         sample = self.samples[row]
         return sample.name if image_path(sample) else f"image {self.rows[row]}"
+
+
+class Checked(NamedTuple):
+    """An image that can be read. The sample may hold its decoded picture."""
+
+    sample: Sample
+    appearance: Appearance
 
 
 def read_training_set(samples: list[Sample], y: Any, groups: Any) -> TrainingSet:
@@ -66,14 +80,15 @@ def check_images(
 ) -> TrainingSet:
     """The images that can be read, without any class that can no longer be learned from them."""
     samples = [with_reading(sample, features.reading) for sample in data.samples]
-    appearances = readable(samples, features, n_jobs, on_error, progress)
-    rows = list(appearances)
+    checked = readable(samples, features, n_jobs, on_error, progress)
+    rows = list(checked)
     return TrainingSet(
         [samples[row] for row in rows],
         _learnable(data.labels.take(rows)),
         _checked_groups(data.groups[rows]),
         data.rows[rows],
-        list(appearances.values()),
+        [image.appearance for image in checked.values()],
+        [image.sample for image in checked.values()],
     )
 
 
@@ -83,39 +98,43 @@ def readable(
     n_jobs: int | None,
     on_error: ErrorHandler | None,
     progress: Progress | None,
-) -> dict[int, Appearance]:
-    """By position, the appearance of each sample that can be read.
+) -> dict[int, Checked]:
+    """By position, each sample that can be read. The first ones stay decoded, unless on a cluster.
 
-    Without ``on_error``, any other is an error. Decoding costs little beside encoding, and finds a
-    bad file before the long work begins.
+    Without ``on_error``, any other is an error, which is thus found before the long work begins.
     """
-    results = cluster.map_samples(partial(_look_at, features), samples, n_jobs)
-    appearances = {}
+    look_at = partial(_look_at, features, not cluster.is_in_use())
+    results, checked, size = cluster.map_samples(look_at, samples, n_jobs), {}, 0
     for row, result in enumerate(reported(results, "checking files", len(samples), progress)):
         if not isinstance(result, ValueError):
-            appearances[row] = result
+            picture, appearance = result
+            size += picture.pixels.nbytes if picture else 0
+            image = picture if picture and size <= _KEPT_BYTES else samples[row].image
+            checked[row] = Checked(replace(samples[row], image=image), appearance)
         elif on_error is None:
             raise result
         else:
             on_error(samples[row], result)
-    if not appearances:
+    if not checked:
         raise ValueError(f"none of the images can be read; {result}")
-    return appearances
+    return checked
 
 
-def _look_at(features: Features, row: int, sample: Sample, threads: int) -> Appearance | ValueError:
+def _look_at(
+    features: Features, wants_picture: bool, row: int, sample: Sample, threads: int
+) -> tuple[Picture | None, Appearance] | ValueError:
     extractors = [source.extractor or ORH() for source in features.sources.values()]
     map_is_a_file = isinstance(sample.saliency_map, str | os.PathLike | None)
     try:
         for extractor in extractors:
             if getattr(extractor, "max_pixels", None) == 0:
                 extractor.stream(sample)
-        appearance = appearance_of(decoded(sample, extractors).image)
+        image = decoded(sample, extractors).image
         if features.needs_supplied_maps and map_is_a_file:
             supplied_map(sample)
     except ValueError as error:
         return error
-    return appearance
+    return image if wants_picture and isinstance(image, Picture) else None, appearance_of(image)
 
 
 def _checked_groups(numbers: Array) -> Array:

@@ -44,9 +44,9 @@ def learn_features(
     settings = resolve_settings(params, samples)
     features = learn_levels(settings, samples).only(settings.first_sources)
     samples = [with_reading(sample, features.reading) for sample in samples]
-    rows = readable(samples, features, settings.n_jobs, lambda *_: None, progress)
+    checked = readable(samples, features, settings.n_jobs, lambda *_: None, progress)
     with remembering_tokens(source.extractor for source in features.sources.values()):
-        kept = [samples[row] for row in rows]
+        kept = [image.sample for image in checked.values()]
         return learn_vocabularies(features, kept, settings, progress=progress)
 
 

@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from pinfast import _core
-from pinfast._utils.arrays import Array, non_negative, whole_number
+from pinfast._utils.arrays import Array, non_negative, positive_number, whole_number
 from pinfast._utils.registry import saveable
 from pinfast.descriptors._extractor import Extractor
 from pinfast.descriptors._patches import Patches
@@ -37,6 +37,7 @@ class DenseExtractor(Extractor):
     step: int
     n_scales: int
     min_pixels: int | None
+    max_zoom: float | None
 
     def check_parameters(self) -> None:
         super().check_parameters()
@@ -46,6 +47,8 @@ class DenseExtractor(Extractor):
             whole_number(self.min_pixels, "min_pixels", most=_MAX_ENLARGED_PIXELS)
         if self.max_pixels is not None:
             whole_number(self.max_pixels, "max_pixels")
+        if self.max_zoom is not None:
+            positive_number(self.max_zoom, "max_zoom")
 
     def stream(self, image: ImageLike, threads: int = 1) -> Patches:
         self.check_parameters()
@@ -99,6 +102,9 @@ class DenseExtractor(Extractor):
         height, width = shape[0] * zoom, shape[1] * zoom
         levels = [(round(height / factor), round(width / factor)) for factor in factors]
         fitting = [level for level in levels if min(level) >= size]
+        if self.max_zoom is not None:
+            most = self.max_zoom**2 * pixels
+            fitting = [level for level in fitting if math.prod(level) <= most] or fitting[-1:]
         # Only the sides that are too short are stretched, so a thin strip stays cheap.
         return fitting or [(max(levels[0][0], size), max(levels[0][1], size))]
 
@@ -130,6 +136,9 @@ class ORH(DenseExtractor):
         opponent channels, for 384 values.
     min_pixels, max_pixels : int, optional
         Enlarge or shrink the image to this area first. Boxes stay in the original's pixels.
+    max_zoom : float, optional
+        Skip the scales at which ``min_pixels`` would enlarge the image's sides more than this many
+        times, which cost most and show least. The last scale is always kept.
     n_jobs : int, optional
 
     Examples
@@ -151,6 +160,7 @@ class ORH(DenseExtractor):
         colour: bool = False,
         min_pixels: int | None = None,
         max_pixels: int | None = None,
+        max_zoom: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.patch_size = patch_size
@@ -162,6 +172,7 @@ class ORH(DenseExtractor):
         self.colour = colour
         self.min_pixels = min_pixels
         self.max_pixels = max_pixels
+        self.max_zoom = max_zoom
         self.n_jobs = n_jobs
 
     def check_parameters(self) -> None:
@@ -196,7 +207,7 @@ class COL(DenseExtractor):
 
     Parameters
     ----------
-    patch_size, step, n_scales, min_pixels, max_pixels, n_jobs
+    patch_size, step, n_scales, min_pixels, max_pixels, max_zoom, n_jobs
         As for `ORH`.
 
     Examples
@@ -213,6 +224,7 @@ class COL(DenseExtractor):
         *,
         min_pixels: int | None = None,
         max_pixels: int | None = None,
+        max_zoom: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.patch_size = patch_size
@@ -220,6 +232,7 @@ class COL(DenseExtractor):
         self.n_scales = n_scales
         self.min_pixels = min_pixels
         self.max_pixels = max_pixels
+        self.max_zoom = max_zoom
         self.n_jobs = n_jobs
 
     def _parts(

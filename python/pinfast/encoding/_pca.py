@@ -13,6 +13,8 @@ from pinfast.descriptors import Patches
 from pinfast.encoding._statistics import CHUNK_ROWS
 
 _EMPTY = np.empty((0, 0), np.float32)
+# More descriptors than both of these hardly move the principal axes.
+_ENOUGH_ROWS, _ROWS_PER_COLUMN = 16_000, 100
 
 
 class Projection(NamedTuple):
@@ -24,6 +26,8 @@ class Projection(NamedTuple):
 
     @classmethod
     def learn(cls, descriptors: Array, n_axes: int | None, position: float) -> Projection:
+        enough = max(_ENOUGH_ROWS, _ROWS_PER_COLUMN * descriptors.shape[1])
+        descriptors = descriptors[:: max(1, len(descriptors) // enough)]
         mean, axes = (_EMPTY, _EMPTY) if n_axes is None else principal_axes(descriptors, n_axes)
         if not position:
             return cls(mean, axes)

@@ -47,6 +47,11 @@ def _drop_empty_cache(fields: Fields) -> None:
 # Format 1: descriptors
 
 
+@_step(1, "descriptors.ORH", "descriptors.COL")
+def _keep_every_scale(fields: Fields) -> None:
+    fields["max_zoom"] = None
+
+
 @_step(1, "descriptors.NeuralPatches")
 def _read_last_layer(fields: Fields) -> None:
     """The file only names its network, which is read and pinned when it is first needed."""
