@@ -72,6 +72,13 @@ def test_suggest_passes_over_training_images(run, model, photos):
     assert run("suggest", model, photos / "train").failed_with("trained on all these images")
 
 
+def test_suggestions_are_copied_under_their_guesses(run, model, photos):
+    Image.new("L", (48, 48)).save("blank.png")
+    run("suggest", model, photos / "test" / UPRIGHT, "blank.png", "--sort-into", "batch")
+    folders = sorted(path.parent.name for path in Path("batch").glob("*/*"))
+    assert folders == [UPRIGHT] * 4 + ["unfamiliar"]
+
+
 def test_similar_lists_the_nearest(run, model, photos):
     image = photos / "test" / FLAT / "test-0-0.png"
     rows = run(

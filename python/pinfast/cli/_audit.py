@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pinfast._utils.tables import Table
 from pinfast.cli._console import progress_display, tell
 from pinfast.cli._data import INFERRED, DataOptions, read_data
 from pinfast.cli._gallery import Page, write_page
@@ -26,6 +27,7 @@ from pinfast.cli._settings import descriptor_settings
 from pinfast.cli._skipped import Skipped
 
 if TYPE_CHECKING:
+    from pinfast.curation import Audit
     from pinfast.datasets import Dataset
     from pinfast.labels import Labels
 
@@ -82,12 +84,20 @@ def audit(
             on_error=skipped.add,
         )
     if html is not None:
-        write_page(html, f"Audit of {data}", found.summary(), found.tables(), samples, model)
+        write_page(html, f"Audit of {data}", found.summary(), _by_urgency(found), samples, model)
     if form is not Format.CSV:
         print_results(found.summary(), found.tables(), form)
     elif rows := found.findings():
         print_rows(rows, form)
     skipped.exit_if_any()
+
+
+def _by_urgency(found: Audit) -> list[Table]:
+    """A page begins with the few clear findings, which the many hard images would bury."""
+    (suspects, *sets, copies, outliers), count = found.tables(), len(found.likely_wrong)
+    likely = Table("likely_wrong", "Likely wrong labels", suspects.rows[:count])
+    others = Table("suspects", "Suspect labels with weaker evidence", suspects.rows[count:])
+    return [likely, *sets, outliers, others, copies]
 
 
 def _read_splits(data: Path, split: str | None, options: DataOptions) -> list[Dataset]:

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pinfast._utils.tables import Row, Share, Table
-from pinfast.cli._console import progress_display
+from pinfast.cli._console import progress_display, tell
 from pinfast.cli._data import INFERRED, ImageOptions, read_images
 from pinfast.cli._gallery import Page, write_page
 from pinfast.cli._inputs import check_output, load_categorizer, with_maps
 from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat, Scheduler
 from pinfast.cli._output import Format, print_rows
 from pinfast.cli._skipped import Skipped
+from pinfast.cli._sorting import Sorter
 
 if TYPE_CHECKING:
     from pinfast.categorizer import Categorizer
@@ -30,6 +31,14 @@ def suggest(
         int, typer.Option("--count", "-n", min=1, metavar="N", help="How many to choose.")
     ] = 30,
     html: Page = None,
+    sort_into: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER",
+            file_okay=False,
+            help="Also copy each image into a folder for its guessed class, for you to correct.",
+        ),
+    ] = None,
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of data with splits; by default, all.")
     ] = None,
@@ -45,9 +54,12 @@ def suggest(
     model was trained on, and their copies, are passed over.
     """
     from pinfast import cluster, curation
+    from pinfast.images import with_reading
 
     model = load_categorizer(model_file, jobs)
     samples = read_images(images, split, image_options)
+    if sorter := sort_into and Sorter(sort_into, list(map(str, model.classes_.tolist())), False):
+        samples = sorter.unsorted(samples, images)
     samples = with_maps(samples, maps, model.features_.needs_supplied_maps)
     if html is not None:
         check_output(html, model_file, *images, maps, samples=samples)
@@ -64,6 +76,13 @@ def suggest(
         table = Table("suggestions", "Images to label", rows)
         write_page(html, f"What {model_file} would learn most from", {}, [table], chosen, model)
     print_rows(rows, form)
+    if sorter:
+        for sample, row in zip(chosen, rows, strict=True):
+            guesses = [] if row.get("guess") is None else [str(row["guess"])]
+            apart = "unfamiliar" if row["reason"] == "unfamiliar" else "review"
+            shown = with_reading(sample, model.features_.reading)
+            sorter.sort(shown, guesses, "" if guesses else apart)
+        tell("sorted", f"{sorter.added:,} new in {sort_into}; {sorter.present:,} already there")
     skipped.exit_if_any()
 
 

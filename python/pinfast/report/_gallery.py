@@ -11,8 +11,9 @@ from pinfast.report._elements import add, add_card, add_figures, add_section, as
 _MOST_PER_TABLE = 300
 
 _NOTES = {
-    "suspects": "The likeliest wrong label first. Doubt is the chance that the label is wrong. "
-    "Where it is low, the image is probably only hard.",
+    "likely_wrong": "Doubt is the chance that the label is wrong. The probability is that of the "
+    "likelier one.",
+    "suspects": "The most doubtful first. Where the doubt is low, the image is probably only hard.",
     "conflicts": "Keep one label in each set.",
     "across_splits": "These flatter a test. Keep each set within one split.",
     "copies": "Training holds each set out together, so they can stay.",
