@@ -63,6 +63,7 @@ nav:
   - Guides:
       - categorizer.md
       - trust.md
+      - loop.md
       - command.md
       - data.md
       - images.md

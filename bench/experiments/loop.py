@@ -70,7 +70,9 @@ def audit(new_model, options):
             y, wrong = flipped(truth, np.random.default_rng(draw))
             found = curation.audit(paths, y, model)
             peers, count = cleanlab_orders(model.out_of_fold_, y), wrong.sum()
-            shares.append([wrong[order[:count]].sum() / count for order in [found.suspects, *peers]])
+            shares.append(
+                [wrong[order[:count]].sum() / count for order in [found.suspects, *peers]]
+            )
             doubts = [found.doubt, *(-order.argsort() for order in peers)]
             areas.append([average_precision_score(wrong, doubt) for doubt in doubts])
             likely = wrong[found.likely_wrong]
@@ -82,8 +84,8 @@ def audit(new_model, options):
     real, listed, flips, clean = np.sum(accused, axis=0)
     note = (
         f"Gain over self-confidence: {with_margin(gains[0])}, and {with_margin(gains[1])} in "
-        f"average precision. Of `likely_wrong`, {real / max(listed, 1):.0%} are flips, and it holds "
-        f"{real / flips:.0%} of them. Without flips it holds {clean // options.draws} in all."
+        f"average precision. Of `likely_wrong`, {real / max(listed, 1):.0%} are flips, and it "
+        f"holds {real / flips:.0%} of them. Without flips it holds {clean // options.draws} in all."
     )
     header = ["Set", "pinfast", "Self-confidence", "Margin", "Entropy", "Datalab"]
     return Table("Flips among as many top suspects, %", header, lines, note=note)
@@ -110,29 +112,32 @@ def by_margin(model, images, n):
 
 
 def choosing(new_model, options):
-    """From 3 labels per class, in rounds of 3 more, out of a pool of 30 per class."""
+    """From 3 labels per class, in rounds of 1 or 3 more per class, out of 30 per class."""
     figures = []
     for name in options.fields:
         paths, y = field(name)
         pool, test = caltech_splits(y, n_splits=1)[0]
         model, samples = stand_ins(new_model().fit(list(paths[pool]), y[pool]), paths)
         for draw in range(options.draws):
-            order, step = np.random.default_rng(draw).permutation(pool), 3 * len(set(y))
+            order, step = np.random.default_rng(draw).permutation(pool), len(set(y))
             start = np.concatenate([order[y[order] == label][:3] for label in np.unique(y)])
             rest, sets = order[~np.isin(order, start)], []
-            for choose in (curation.to_label, by_margin):
+            for choose, more in [(curation.to_label, 1), (curation.to_label, 3), (by_margin, 3)]:
                 known, left = start, rest
-                for _ in range(3):
-                    chosen = choose(model.fit(samples[known], y[known]), samples[left], step)
+                for _ in range(9 // more):
+                    model.fit(samples[known], y[known])
+                    chosen = choose(model, samples[left], more * step)
                     known, left = np.r_[known, left[chosen]], np.delete(left, chosen)
                 sets.append(known)
-            sets += [np.r_[start, rest[: rounds * step]] for rounds in (3, 4, 5, 6)]
+            sets += [np.r_[start, rest[: (count - 3) * step]] for count in (12, 15, 18)]
             fitted = (model.fit(samples[known], y[known]) for known in sets)
             figures.append([own.score(samples[test], y[test]) for own in fitted])
     figures = np.reshape(figures, (-1, options.draws, 6))
-    gain = with_margin((figures[..., 0] - figures[..., 4]).mean(axis=0))
-    header = ["Set", "12 chosen", "12 by margin", *(f"{n} random" for n in (12, 15, 18, 21))]
-    lines, note = by_set(options, figures.mean(axis=1)), f"12 chosen minus 18 random: {gain}."
+    gains = [with_margin((figures[..., k] - figures[..., -1]).mean(axis=0)) for k in (0, 1)]
+    header = ["Set", "12 chosen in 9 rounds", "In 3 rounds", "By margin alone, in 3"]
+    header += [f"{count} random" for count in (12, 15, 18)]
+    lines = by_set(options, figures.mean(axis=1))
+    note = "Against 18 random: {} in 9 rounds, and {} in 3.".format(*gains)
     return Table("Accuracy by labels per class, %", header, lines, note=note)
 
 
