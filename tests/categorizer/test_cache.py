@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from pinfast.categorizer import Features
+from pinfast.categorizer import Features, _training_set
 from pinfast.images import Regions, Sample
 from pinfast.saliency import SoftBoxes
 from tests.categorizer.scenes import small_model
@@ -29,7 +29,25 @@ def test_the_cache_changes_no_bit(model, training, tmp_path):
     for _ in range(2):
         cached = small_model(cache_dir=tmp_path).fit(*training)
         assert_array_equal(cached.out_of_fold_.fused, model.out_of_fold_.fused)
-    assert len(entries(tmp_path)) == len(training[1]) + 1
+    assert len(entries(tmp_path)) == len(training[1]) + 2
+
+
+def test_known_images_are_not_decoded_again(training, tmp_path, monkeypatch):
+    (images, y), errors = training, []
+    small_model(cache_dir=tmp_path).fit(images[1:], y[1:])
+    looked_at, look_at = [], _training_set._look_at
+    monkeypatch.setattr(
+        _training_set, "_look_at", lambda *args: looked_at.append(args) or look_at(*args)
+    )
+    model = small_model(cache_dir=tmp_path)
+    model.fit([b"no image", *images], [y[0], *y], on_error=lambda *pair: errors.append(pair))
+    assert (len(looked_at), len(errors)) == (2, 1)
+    assert_array_equal(model.out_of_fold_.rows, np.arange(len(y)) + 1)
+    assert_array_equal(model.out_of_fold_.labels, y)
+    statistics = [
+        own.out_of_fold_.evidence[:, -5:] for own in (model, small_model().fit(images, y))
+    ]
+    assert_array_equal(*statistics)
 
 
 def test_moved_and_relabelled_files_are_not_encoded_again(training, tmp_path, encoded):

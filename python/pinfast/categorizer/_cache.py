@@ -1,7 +1,8 @@
 """Vocabularies and vectors kept between fits, so that only new or changed images are encoded.
 
-A cache folder holds two kinds of entry, each a checksummed model file::
+A cache folder holds three kinds of entry, each a checksummed model file::
 
+    appearances/<settings>.pinfast
     vocabularies/<settings>/<number of images>-<their digest>.pinfast
     vectors/<fitted features>/<first two letters>/<digest of the image>.pinfast
 
@@ -27,6 +28,7 @@ from pinfast._utils.registry import saveable
 from pinfast._utils.threads import map_in_order
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._settings import Settings
+from pinfast.embedding import Appearance
 from pinfast.encoding import ImageEncoder
 from pinfast.images import Sample, content_digest, image_name
 from pinfast.vectors import check_free_space, scaled_float16, to_float32
@@ -46,6 +48,16 @@ class CachedSources:
 
     sources: dict[str, ImageEncoder]
     digests: Array
+
+
+@saveable("categorizer.CachedAppearances", "digests", "thumbnails", "statistics")
+@dataclass(frozen=True, eq=False)
+class CachedAppearances:
+    """Those of the last fit's images, which the next fit then need not decode."""
+
+    digests: Array
+    thumbnails: Array
+    statistics: Array
 
 
 @saveable("categorizer.CachedVectors", "channels")
@@ -88,6 +100,21 @@ class Cache:
     settings: str
     digests: Sequence[str]
 
+    def read_appearances(self) -> dict[int, Appearance]:
+        """By position, those of the images that are known to be readable."""
+        if (entry := _read(self._appearances, CachedAppearances)) is None:
+            return {}
+        appearances = map(Appearance, entry.thumbnails, entry.statistics)
+        known = dict(zip(entry.digests.astype(str).tolist(), appearances, strict=True))
+        return {row: known[digest] for row, digest in enumerate(self.digests) if digest in known}
+
+    def for_readable(self, rows: Array, appearances: Sequence[Appearance]) -> "Cache":
+        """The cache of the images that passed the check, whose appearances it now holds."""
+        digests = [self.digests[row] for row in rows]
+        parts = map(np.array, zip(*appearances, strict=True))
+        _write(self._appearances, CachedAppearances(np.array(digests, bytes), *parts))
+        return replace(self, digests=digests)
+
     def for_vocabularies(self, distorted: bool) -> "Cache":
         """Vocabularies that are learned from altered copies are kept apart from the others."""
         return replace(self, settings=f"{self.settings}-distorted") if distorted else self
@@ -111,6 +138,10 @@ class Cache:
         folder = self.folder / "vectors" / _key(model_file.fingerprint(features, ignore=["n_jobs"]))
         folder.mkdir(parents=True, exist_ok=True)
         return VectorCache(folder, self.digests)
+
+    @property
+    def _appearances(self) -> Path:
+        return self.folder / "appearances" / f"{self.settings}.pinfast"
 
     @property
     def _vocabularies(self) -> Path:
@@ -162,7 +193,7 @@ def sample_digest(sample: Sample) -> str:
             return value
         try:
             return content_digest(value)
-        except OSError:  # whoever reads the file will say what is wrong with it
+        except (OSError, ValueError):  # whoever reads the image will say what is wrong with it
             return image_name(value)
 
     features = {name: content(value) for name, value in (sample.features or {}).items()}

@@ -274,12 +274,14 @@ class Categorizer(ClassifierMixin, Transformer):
         earlier = getattr(self, "features_", None) if self.warm_start else None
         earlier = earlier and replace(earlier, sources=self.sources_)
         features = learn_levels(settings, data.samples, earlier)
-        data = check_images(data, features, settings.n_jobs, on_error, progress)
 
         with ExitStack() as held:
             extractors = [source.extractor for source in features.sources.values()]
             held.enter_context(remembering_tokens(extractors))
             cache = held.enter_context(open_cache(features, data.samples, settings))
+            known = cache.read_appearances() if cache else {}
+            data = check_images(data, features, settings.n_jobs, on_error, progress, known)
+            cache = cache and cache.for_readable(data.rows, data.appearances)
             features = learn_vocabularies(
                 features, data.decoded, settings, are_few(data.labels), earlier, cache, progress
             )

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -77,10 +77,15 @@ def check_images(
     n_jobs: int | None,
     on_error: ErrorHandler | None,
     progress: Progress | None,
+    known: Mapping[int, Appearance],
 ) -> TrainingSet:
-    """The images that can be read, without any class that can no longer be learned from them."""
+    """The images that can be read, without any class that can no longer be learned from them.
+
+    Those whose appearance is ``known`` are not read again, unless they need a map as well.
+    """
     samples = [with_reading(sample, features.reading) for sample in data.samples]
-    checked = readable(samples, features, n_jobs, on_error, progress)
+    known = {} if features.needs_supplied_maps else known
+    checked = readable(samples, features, n_jobs, on_error, progress, known)
     rows = list(checked)
     return TrainingSet(
         [samples[row] for row in rows],
@@ -98,14 +103,18 @@ def readable(
     n_jobs: int | None,
     on_error: ErrorHandler | None,
     progress: Progress | None,
+    known: Mapping[int, Appearance] | None = None,
 ) -> dict[int, Checked]:
     """By position, each sample that can be read. The first ones stay decoded, unless on a cluster.
 
     Without ``on_error``, any other is an error, which is thus found before the long work begins.
     """
     look_at = partial(_look_at, features, not cluster.is_in_use())
-    results, checked, size = cluster.map_samples(look_at, samples, n_jobs), {}, 0
-    for row, result in enumerate(reported(results, "checking files", len(samples), progress)):
+    checked = {row: Checked(samples[row], own) for row, own in (known or {}).items()}
+    rows, size = [row for row in range(len(samples)) if row not in checked], 0
+    results = cluster.map_samples(look_at, (samples[row] for row in rows), n_jobs)
+    results = reported(results, "checking files", len(rows), progress)
+    for row, result in zip(rows, results, strict=True):
         if not isinstance(result, ValueError):
             picture, appearance = result
             size += picture.pixels.nbytes if picture else 0
@@ -117,7 +126,7 @@ def readable(
             on_error(samples[row], result)
     if not checked:
         raise ValueError(f"none of the images can be read; {result}")
-    return checked
+    return dict(sorted(checked.items()))
 
 
 def _look_at(
