@@ -3,6 +3,7 @@ project(pinfast LANGUAGES CXX)
 
 option(PINFAST_WERROR "Treat compiler warnings as errors" OFF)
 set(PINFAST_MAX_ISA avx512vnni CACHE STRING "The widest x86-64 instruction set to build for")
+option(PINFAST_NATIVE "Build only the widest instruction set that this processor runs" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -33,6 +34,7 @@ target_compile_options(settings INTERFACE
   $<$<BOOL:${PINFAST_WERROR}>:-Werror>)
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
+set_source_files_properties(cpp/module.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 
 add_library(bindings OBJECT ${binding_sources})
@@ -46,6 +48,7 @@ set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
 set(avx512_flags ${avx2_flags}
   -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 set(avx512vnni_flags ${avx512_flags} -mavx512vnni)
+set(isa_macros __SSE2__ __AVX2__ __AVX512BW__ __AVX512VNNI__)
 
 list(FIND isas "${PINFAST_MAX_ISA}" widest)
 if(widest EQUAL -1)
@@ -60,16 +63,31 @@ if(NOT targets_x86_64)
   # GCC notes that releases before 10 passed pairs of floats differently on Arm.
   target_compile_options(settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
 endif()
-target_compile_definitions(bindings PRIVATE PINFAST_WIDEST=${widest})
+set(narrowest 0)
+if(PINFAST_NATIVE AND targets_x86_64)
+  set(CMAKE_REQUIRED_FLAGS -march=native)
+  foreach(level RANGE ${widest})
+    list(GET isa_macros ${level} macro)
+    check_cxx_symbol_exists(${macro} "" runs_level_${level})
+    if(runs_level_${level})
+      set(narrowest ${level})
+    endif()
+  endforeach()
+  set(widest ${narrowest})
+endif()
+target_compile_definitions(bindings PRIVATE PINFAST_NARROWEST=${narrowest} PINFAST_WIDEST=${widest})
 
 # One module per instruction set. In a shared one the linker would merge inline functions that
 # were compiled with different flags, and older processors would crash.
-foreach(level RANGE ${widest})
+foreach(level RANGE ${narrowest} ${widest})
   list(GET isas ${level} isa)
   Python_add_library(_${isa} MODULE WITH_SOABI cpp/module.cpp ${kernel_sources})
   target_link_libraries(_${isa} PRIVATE bindings)
   target_compile_definitions(_${isa} PRIVATE PINFAST_MODULE=_${isa})
   target_compile_options(_${isa} PRIVATE ${${isa}_flags})
+  # Parsing these takes longer than compiling most kernels.
+  target_precompile_headers(_${isa} PRIVATE <algorithm> <cmath> <functional> <memory> <numeric>
+    <optional> <span> <vector> "$<$<BOOL:${targets_x86_64}>:<immintrin.h$<ANGLE-R>>")
   install(TARGETS _${isa} DESTINATION pinfast/_core)
 endforeach()
 

@@ -14,7 +14,8 @@ unexport MAKEFLAGS
 
 .PHONY: demo wheel test test-lowest test-sanitized test-arm test-installs lint docs bench reproduce
 
-demo: $(VENV)/.installed
+# Unless the whole wheel has been built already, only the kernels that will run are compiled.
+demo: $(VENV)/$(if $(wildcard build/wheel/.built),.installed,.installed-native)
 	$(BIN)/pinfast demo
 
 wheel: build/wheel/.built
@@ -75,6 +76,11 @@ build/lowest/.ready: pyproject.toml .ci/build-lowest | $(VENV)/.group-build
 $(VENV)/.installed: build/wheel/.built | $(BIN)/pip
 	$(BIN)/pip install --quiet --force-reinstall --no-deps build/wheel/*.whl
 	$(BIN)/pip install --quiet 'pinfast[demo,plot]'
+	touch $@
+
+# Python compiles the few modules that the demo imports, instead of pip compiling them all.
+$(VENV)/.installed-native: $(SOURCES) | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile -C cmake.define.PINFAST_NATIVE=ON '.[demo,plot]'
 	touch $@
 
 $(VENV)/.group-%: pyproject.toml | $(BIN)/pip

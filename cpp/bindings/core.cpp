@@ -28,7 +28,9 @@ std::vector<std::string> supported_isas() {
   if (avx512) names.emplace_back("avx512");
   if (avx512 && __builtin_cpu_supports("avx512vnni")) names.emplace_back("avx512vnni");
 #endif
-  names.resize(std::min<std::size_t>(names.size(), PINFAST_WIDEST + 1));  // those that were built
+  // Those that were built.
+  names.resize(std::min<std::size_t>(names.size(), PINFAST_WIDEST + 1));
+  names.erase(names.begin(), names.begin() + std::min<Index>(names.size(), PINFAST_NARROWEST));
   return names;
 }
 

@@ -3,10 +3,12 @@
 Use ``_core.<topic>.<kernel>(...)`` at the point of the call; ``<topic>.pyi`` lists the kernels.
 """
 
-import importlib
+import importlib.util
 import os
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+_ISAS = ("baseline", "avx2", "avx512", "avx512vnni")
 
 
 def _build(name: str) -> ModuleType:
@@ -14,8 +16,10 @@ def _build(name: str) -> ModuleType:
 
 
 def supported_isas() -> list[str]:
-    """The instruction sets that this processor can run, from the narrowest to the widest."""
-    return _build("baseline").supported_isas()
+    """The built instruction sets that this processor runs, from the narrowest to the widest."""
+    # Only a build for this processor alone has no baseline.
+    built = (name for name in _ISAS if importlib.util.find_spec(f"{__name__}._{name}"))
+    return _build(next(built, "baseline")).supported_isas()
 
 
 def _chosen_isa() -> str:
