@@ -3,6 +3,7 @@
 
 #include "bindings/topic.hpp"
 #include "kernels/descriptors/dense.hpp"
+#include "kernels/descriptors/projection.hpp"
 
 namespace pinfast::bindings {
 namespace {

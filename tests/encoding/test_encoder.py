@@ -50,10 +50,27 @@ def test_transform_is_pca_and_then_the_fisher_vector(isa, rng, width, pca_dim):
     )
 
 
+@pytest.mark.parametrize(
+    ("extractor", "pca_dim"),
+    [(ORH(16, 5), 64), (ORH(16, 5, root=True), 62), (ORH(16, 7, colour=True), 81), (COL(16, 5), 7)],
+)
+def test_streamed_descriptors_are_projected_as_in_float64(isa, rng, extractor, pca_dim):
+    image = rng.random((90, 131, 3))
+    image[:40, :60], image[50:, 80:] = (
+        0.5,
+        np.linspace(0, 1, 51)[:, None],
+    )  # flat, and one direction
+    encoder = small(pca_dim=pca_dim).fit([extractor.stream(image)])
+    expected = (extractor.extract(image).descriptors.astype(float) - encoder.mean_) @ encoder.axes_
+    found = encoder.assign(extractor.stream(image)).patches.descriptors
+    assert_allclose(found, expected, rtol=0, atol=3e-5)
+    assert np.std(found - expected) < 5e-6
+
+
 def test_assigning_and_then_pooling_equals_the_fused_path(isa, rng):
     image, extractor = rng.random((150, 200)), ORH(16, 3)
     encoder = small(n_components=9, position=1, pyramid=(1, 2)).fit([extractor.stream(image)])
-    codes = encoder.assign(extractor.extract(image), threads=2)
+    codes = encoder.assign(extractor.stream(image), threads=2)
     assert_allclose(
         codes.matrix.toarray(), encoder.gmm_.predict_proba(codes.patches.descriptors), atol=1e-5
     )
@@ -66,6 +83,17 @@ def test_assigning_and_then_pooling_equals_the_fused_path(isa, rng):
             encoder.encode(extractor.stream(image), weights),
             atol=1e-5,
         )
+
+
+def test_streamed_and_extracted_descriptors_give_the_same_vector(isa, rng):
+    """The first are projected in int16, unless the axes are not whole steps, as in older models."""
+    image, extractor = rng.random((150, 200)), ORH(16, 3)
+    encoder = small(n_components=9, normalize=None).fit([extractor.stream(rng.random((99, 99)))])
+    sets = [extractor.stream(image), extractor.extract(image)]
+    streamed, extracted = encoder.transform(sets)
+    assert 0 < np.linalg.norm(streamed - extracted) < 1e-4 * np.linalg.norm(extracted)
+    encoder.axes_ *= 1.001
+    assert_array_equal(*encoder.transform(sets))
 
 
 def test_even_grids_weigh_alike(rng):
@@ -129,7 +157,7 @@ def test_the_mean_encoder():
 @pytest.mark.parametrize("extractor", [ORH(), COL(), lambda pixels: pixels.reshape(-1, 6)])
 def test_images_encode_as_their_patches_do(images, extractor):
     model = ImageEncoder(extractor, small()).fit(images)
-    extract = getattr(extractor, "extract", extractor)
+    extract = getattr(extractor, "stream", extractor)
     assert_array_equal(
         model.transform(images), model.encoder_.transform([extract(image) for image in images])
     )
@@ -137,7 +165,7 @@ def test_images_encode_as_their_patches_do(images, extractor):
 
 def test_images_are_weighted_by_saliency(images):
     model = ImageEncoder(ORH(), small(), saliency=CenteredGaussian()).fit(images)
-    patches = ORH().extract(images[0])
+    patches = ORH().stream(images[0])
     expected = model.encoder_.encode(patches, CenteredGaussian().weights(images[0], patches.boxes))
     assert_array_equal(model.transform(images[:1])[0], expected)
 

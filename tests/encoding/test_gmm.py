@@ -7,6 +7,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from pinfast.descriptors import as_patches
 from pinfast.encoding import DiagonalGMM
 from tests.encoding import reference
 from tests.encoding.reference import POINTS, example_model, random_model
@@ -58,6 +59,33 @@ def test_screening_loses_nothing_however_uneven_the_mixture(isa, seed, width, de
     near = rng.integers(20, size=90)
     X = (means[near] + rng.normal(size=(90, width)) * deviations[near] * 2).astype(np.float32)
     assert_allclose(gmm.predict_proba(X), reference.posteriors(X, gmm), atol=1e-4)
+
+
+@pytest.mark.parametrize("width", [2, 63, 768, 4001])
+@pytest.mark.parametrize("kind", ["equal columns", "one far column", "aligned"])
+def test_screening_loses_nothing_where_rounding_errors_could_add_up(isa, rng, kind, width):
+    """Bytes round equal values alike and small ones to zero, and aligned ones give large sums."""
+    columns = width if kind == "one far column" else 1
+    means = np.tile(rng.normal(size=(13, columns)), width // columns)
+    variances = np.tile(rng.uniform(0.5, 2, (13, columns)), width // columns)
+    X = np.tile(rng.normal(size=(150, columns)), width // columns).astype(np.float32)
+    if kind == "one far column":
+        X[:, 0] += 40
+        means[:, 0], variances[:, 0] = 0, 1
+    if kind == "aligned":
+        X, variances = X / 100, variances / 10_000
+    gmm = DiagonalGMM.from_parameters(np.full(13, 1 / 13), means, variances)
+    logits = reference.logits(X, gmm)
+    assert_allclose(logits[np.arange(len(X)), gmm.predict(X)], logits.max(axis=1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("cutoff", [1e-2, 1e-6])
+def test_screening_keeps_the_posteriors_just_above_the_cutoff(isa, rng, cutoff):
+    gmm, X = random_model(rng, 50, 24), 3 * rng.normal(size=(4000, 24)).astype(np.float32)
+    codes = gmm.gaussians().posteriors(as_patches(X, "X"), cutoff, threads=1).matrix(50)
+    wanted = reference.posteriors(X, gmm) > 1.001 * cutoff
+    assert 0.05 < wanted.mean() < 0.95
+    assert (codes.toarray()[wanted] > 0).all()
 
 
 def test_a_wild_outlier_still_has_posteriors(isa):

@@ -4,9 +4,11 @@
 // the way leaves. The integer scores only nominate atoms: the system is built from exact products.
 #include "kernels/codebook/lasso.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "kernels/codebook/word_batch.hpp"
+#include "kernels/descriptors/projection.hpp"
 #include "kernels/linalg/small_system.hpp"
 
 namespace pinfast {

@@ -2,8 +2,6 @@
 // Arithmetic, comparisons, `mask ? a : b` and `v[lane]` are built in. Intrinsics live here alone.
 #pragma once
 
-#include <array>
-#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <utility>
@@ -54,6 +52,17 @@ template <typename Vector, typename T>
 PINFAST_INLINE void store(T* to, Vector value) {
   typedef Vector Unaligned __attribute__((aligned(alignof(T))));
   *reinterpret_cast<Unaligned*>(to) = value;
+}
+
+// Half a vector from each of two places.
+PINFAST_INLINE Floats load_halves(const float* low, const float* high) {
+#if defined(__AVX512F__)
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(low)), _mm256_loadu_ps(high), 1);
+#else
+  Floats value;
+  unroll<kLanes>([&](auto i) { value[int{i}] = (i < kLanes / 2 ? low : high)[i % (kLanes / 2)]; });
+  return value;
+#endif
 }
 
 // The first `count` lanes, the others being zero. Any count of at least 0 is allowed.
@@ -193,38 +202,6 @@ PINFAST_INLINE std::uint32_t bits_at_least(Floats a, Floats b) {
 #else
   return vaddvq_s32((a >= b) & Ints{1, 2, 4, 8});
 #endif
-}
-
-// For each byte, the places of its set bits, a byte each from the lowest.
-inline constexpr auto kSetBits = [] {
-  std::array<std::int64_t, 256> table{};
-  for (unsigned byte = 1; byte < 256; ++byte) {
-    table[byte] = table[byte & (byte - 1)] << 8 | std::countr_zero(byte);
-  }
-  return table;
-}();
-
-// Writes base + i for each set bit i, ascending, and returns the new end. Up to kLanes entries past
-// that end may be overwritten.
-PINFAST_INLINE std::int32_t* append_set_bits(std::uint64_t bits, std::int32_t base,
-                                             std::int32_t* out) {
-#if defined(__AVX512F__)
-  Ints places = Ints{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} + base;
-  for (int shift = 0; shift < 64; shift += kLanes, places += kLanes) {
-    const std::uint16_t part = bits >> shift;
-    store(out, Ints(_mm512_maskz_compress_epi32(part, Native(places))));
-    out += std::popcount(part);
-  }
-#elif defined(__AVX2__)
-  for (int shift = 0; shift < 64; shift += kLanes) {
-    const std::uint8_t part = bits >> shift;
-    store(out, Ints(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(kSetBits[part]))) + (base + shift));
-    out += std::popcount(part);
-  }
-#else
-  for (; bits != 0; bits &= bits - 1) *out++ = base + std::countr_zero(bits);
-#endif
-  return out;
 }
 
 // The vector whose lane i is lane pick(i) of a followed by b.

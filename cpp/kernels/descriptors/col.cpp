@@ -59,7 +59,15 @@ class ColRows final : public DenseRows {
   Index width() const override { return kCellsPerPatch * kValues; }
 
   void read(std::span<const Index> indices, Matrix<float> out) const override {
-    for (Index i = 0; i < std::ssize(indices); ++i) gather<kValues>(indices[i], out[i]);
+    for (Index i = 0; i < std::ssize(indices); ++i) {
+      const PatchCells cells = cells_of(indices[i]);
+      float* const row = out[i];
+      // A cell's spare values are overwritten by the next cell.
+      unroll<kCellsPerPatch>([&](auto cell) {
+        constexpr int kCopied = cell + 1 < kCellsPerPatch ? kCellValues : kValues;
+        std::memcpy(row + cell * kValues, cells[cell], kCopied * sizeof(float));
+      });
+    }
   }
 
  private:

@@ -52,21 +52,28 @@ class DenseRows : public Rows {
   void compute_levels(const Pixels& pixels, Matrix<const float> mix, int threads);
   virtual void compute_cells(const Planes& image, const Level& level, int threads) const = 0;
 
-  // Copies the first `Values` values of each of the patch's cells, in reading order.
-  template <int Values>
-  void gather(Index patch, float* out) const {
+  // Where the cells of a patch lie.
+  struct PatchCells {
+    const float* rows[kCellsPerSide];
+    Index columns[kCellsPerSide];
+
+    // The values of a cell, counted in reading order.
+    const float* operator[](int cell) const {
+      return rows[cell / kCellsPerSide] + columns[cell % kCellsPerSide];
+    }
+  };
+
+  [[gnu::always_inline]] PatchCells cells_of(Index patch) const {
     const Level* level = levels_.data();
     while (level != &levels_.back() && patch >= level[1].first_patch) ++level;
     const auto within = static_cast<std::uint32_t>(patch - level->first_patch);
     const auto per_row = static_cast<std::uint32_t>(level->across.patches.size());
-    const auto columns = level->across.patches[within % per_row];
-    for (const Index row : level->down.patches[within / per_row]) {
-      const float* cells = level->cells[row];
-      for (const Index column : columns) {
-        __builtin_memcpy(out, cells + column * kCellValues, Values * sizeof(float));
-        out += Values;
-      }
+    PatchCells cells;
+    for (int j = 0; j < kCellsPerSide; ++j) {
+      cells.rows[j] = level->cells[level->down.patches[within / per_row][j]];
+      cells.columns[j] = level->across.patches[within % per_row][j] * kCellValues;
     }
+    return cells;
   }
 
   double cell_size() const { return double(grid_.patch_size) / kCellsPerSide; }

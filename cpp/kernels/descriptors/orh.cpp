@@ -94,23 +94,21 @@ class OrhRows final : public DenseRows {
       const int cell = i / kCellValues;
       const double y = cell / kCellsPerSide - 1.5, x = cell % kCellsPerSide - 1.5;
       window_[i] = 0.5 * std::exp(-(x * x + y * y) / 8);
+      if (settings.root) window_[i] = std::sqrt(window_[i]);
     }
     compute_levels(pixels, {settings_.mix.data(), 1, 3}, threads);
   }
 
   Index width() const override { return kWidth; }
+  bool within_unit_range() const override { return true; }
 
   void read(std::span<const Index> indices, Matrix<float> out) const override {
     for (Index first = 0; first < std::ssize(indices); first += kGroup) {
-      const Index count = std::min<Index>(kGroup, std::ssize(indices) - first);
-      alignas(Floats) float raw[kGroup][kWidth];
-      for (Index i = 0; i < kGroup; ++i) {
-        gather<kCellValues>(indices[first + std::min(i, count - 1)], raw[i]);
-      }
+      const auto group = indices.subspan(first, std::min<Index>(kGroup, indices.size() - first));
       if (settings_.root) {
-        normalize<true>(raw, out.slice(first, count));
+        read_group<true>(group, out.slice(first, kGroup));
       } else {
-        normalize<false>(raw, out.slice(first, count));
+        read_group<false>(group, out.slice(first, kGroup));
       }
     }
   }
@@ -140,38 +138,59 @@ class OrhRows final : public DenseRows {
         }
       };
     };
-    filter_cells(level, down, across, threads, open_band,
-                 [](auto&&... arguments) { weighted_sums(arguments...); });
+    const auto filter_across = [root = settings_.root](const float* from, Index stride,
+                                                       const float* weights, Index count,
+                                                       auto& sums) {
+      weighted_sums(from, stride, weights, count, sums);
+      if (!root) return;
+      unroll<sizeof(sums) / sizeof(Floats)>(
+          [&](auto v) { sums[v] = sqrt(max(sums[v], Floats{})); });
+    };
+    filter_cells(level, down, across, threads, open_band, filter_across);
   }
 
-  // Applies the window, L2-normalises, caps the entries and normalises again.
+  // The values of a patch from `first` on.
+  PINFAST_INLINE static Floats load_cells(const PatchCells& cells, int first) {
+    const int cell = first / kCellValues;
+    if constexpr (kLanes > kCellValues) return load_halves(cells[cell], cells[cell + 1]);
+    return load(cells[cell] + first % kCellValues);
+  }
+
+  // Applies the window, caps the entries at a share of their L2 norm, and normalises them.
+  //
+  // The root of an L1-normalised vector is the L2-normalised vector of its roots. So with Root the
+  // cells and the window hold roots already, which are taken once for all patches that share them.
   template <bool Root>
-  void normalize(float (&raw)[kGroup][kWidth], Matrix<float> out) const {
-    Floats sums[kGroup] = {};
-    for (int d = 0; d < kWidth; d += kLanes) {
-      unroll<kGroup>([&](auto i) {
-        const Floats value = load(raw[i] + d) * load(window_ + d);
-        store(raw[i] + d, value);
-        sums[i] += value * value;
+  void read_group(std::span<const Index> indices, Matrix<float> out) const {
+    constexpr int kVectors = kWidth / kLanes;
+    const Index count = std::ssize(indices);
+    Floats values[kGroup][kVectors], sums[kGroup];
+    for (Index i = 0; i < kGroup; ++i) {
+      const PatchCells cells = cells_of(indices[std::min(i, count - 1)]);
+      Floats squares[2] = {};
+      unroll<kVectors>([&](auto v) __attribute__((always_inline)) {
+        const Floats value = load_cells(cells, v * kLanes) * load(window_ + v * kLanes);
+        const Floats entry = Root ? value * value : value;
+        values[i][v] = value;
+        squares[v % 2] += entry * entry;
       });
+      sums[i] = squares[0] + squares[1];
     }
-    const Floats norms = sqrt(sum_each(sums)), caps = kCap * norms;
-    unroll<kGroup>([&](auto i) { sums[i] = Floats{}; });
-    for (int d = 0; d < kWidth; d += kLanes) {
-      unroll<kGroup>([&](auto i) {
-        const Floats value = min(load(raw[i] + d), splat(caps[int(i)]));
-        sums[i] += Root ? value : value * value;
+    const Floats norms = sqrt(sum_each(sums)), caps = Root ? sqrt(kCap * norms) : kCap * norms;
+    for (Index i = 0; i < kGroup; ++i) {
+      const Floats cap = splat(caps[i]);
+      Floats squares[2] = {};
+      unroll<kVectors>([&](auto v) {
+        const Floats value = min(values[i][v], cap);
+        squares[v % 2] += value * value;
       });
+      sums[i] = squares[0] + squares[1];
     }
-    const Floats totals = sum_each(sums);
-    const Floats scales =
-        norms > settings_.min_contrast ? 1.0f / (Root ? totals : sqrt(totals)) : 0.0f;
-    for (Index i = 0; i < out.rows; ++i) {
-      const float cap = caps[i], scale = scales[i];
-      for (int d = 0; d < kWidth; d += kLanes) {
-        const Floats value = min(load(raw[i] + d), splat(cap)) * scale;
-        store(out[i] + d, Root ? sqrt(value) : value);
-      }
+    const Floats scales = norms > settings_.min_contrast ? 1.0f / sqrt(sum_each(sums)) : 0.0f;
+    for (Index i = 0; i < count; ++i) {
+      const Floats cap = splat(caps[i]), scale = splat(scales[i]);
+      float* const row = out[i];
+      unroll<kVectors>([&](auto v) { store(row + v * kLanes, min(values[i][v], cap) * scale); });
     }
   }
 

@@ -13,6 +13,8 @@ class Rows {
   virtual ~Rows() = default;
   virtual Index size() const = 0;
   virtual Index width() const = 0;
+  // Whether every value is sure to lie in [0, 1].
+  virtual bool within_unit_range() const { return false; }
   // Writes row indices[i] to the first width() entries of out[i]. Safe from several threads.
   virtual void read(std::span<const Index> indices, Matrix<float> out) const = 0;
 };
@@ -28,26 +30,6 @@ class ArrayRows : public Rows {
   Matrix<const float> values_;
 };
 
-// (x - mean) axes for each row x of `source`, followed by that row of `extras`. Empty `axes` leave
-// x as it is, and `extras` may have no columns.
-class ProjectedRows : public Rows {
- public:
-  ProjectedRows(const Rows& source, std::span<const float> mean, Matrix<const float> axes,
-                Matrix<const float> extras);
-  Index size() const override { return source_.size(); }
-  Index width() const override { return projected_ + extras_.cols; }
-  void read(std::span<const Index> indices, Matrix<float> out) const override;
-
- private:
-  void project(std::span<const Index> indices, Matrix<float> out) const;
-
-  const Rows& source_;
-  std::span<const float> mean_;
-  Matrix<const float> extras_;
-  Index projected_;
-  Buffer<float> axes_;  // rows padded with zeros to whole vectors
-};
-
 // The rows of two sources of one size, side by side.
 class JoinedRows : public Rows {
  public:
@@ -56,6 +38,9 @@ class JoinedRows : public Rows {
   }
   Index size() const override { return left_.size(); }
   Index width() const override { return left_.width() + right_.width(); }
+  bool within_unit_range() const override {
+    return left_.within_unit_range() && right_.within_unit_range();
+  }
   void read(std::span<const Index> indices, Matrix<float> out) const override {
     left_.read(indices, out);
     right_.read(indices, {out.data + left_.width(), out.rows, right_.width(), out.stride});

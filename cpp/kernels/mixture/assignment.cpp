@@ -9,7 +9,7 @@ namespace {
 
 using namespace simd;
 
-PINFAST_INLINE Floats gather(const float* values, const std::int32_t* indices) {
+PINFAST_INLINE Floats gather(const float* values, const Member* indices) {
   return [&]<int... I>(std::integer_sequence<int, I...>) {
     return Floats{values[indices[I]]...};
   }(std::make_integer_sequence<int, kLanes>{});
@@ -47,27 +47,41 @@ void find_best_logits(Block& block) {
   }
 }
 
-void take_best(Block& block) {
+// Keeps the entries within `margin` of their descriptor's best, with their logits measured from it.
+// From here on, nothing depends on how many others the screen let through.
+void keep_close(float margin, Block& block) {
+  Member* __restrict members = block.members;
+  float* __restrict shares = block.shares;
+  float* __restrict best = block.best_logit.data();
+  std::fill_n(best + block.count, kEntryGroup, INFINITY);  // drops the spare descriptors
+  Index e = 0, kept = 0;
+  for (Index& end : block.starts) {
+    for (const Index last = end; e < last; ++e) {
+      const Member member = members[e];
+      const float logit = shares[e] - best[member];
+      members[kept] = member, shares[kept] = logit;
+      kept += logit >= -margin;
+    }
+    end = kept;
+  }
+}
+
+void take_first(Block& block) {
   for (Index e = 0; e < block.entries(); ++e) {
-    const Index row = block.members[e];
-    const bool wins = (block.shares[e] == block.best_logit[row]) & (block.total[row] == 0);
-    block.shares[e] = wins;
-    block.total[row] += wins;
+    block.shares[e] = 1 - block.total[block.members[e]];
+    block.total[block.members[e]] = 1;
   }
 }
 
 void take_softmax(float cutoff, Block& block) {
   const Index entries = block.entries();
-  const std::int32_t* __restrict members = block.members;
+  const Member* __restrict members = block.members;
   float* __restrict shares = block.shares;
   float* __restrict total = block.total.data();
-  const float* best = block.best_logit.data();
   // The last vector may overhang.
-  store(&block.members[entries], Ints{});
+  std::fill_n(&block.members[entries], kLanes, 0);
   store(shares + entries, splat(-3e38f));
-  for (Index e = 0; e < entries; e += kLanes) {
-    store(shares + e, exp_nonpositive(load(shares + e) - gather(best, members + e)));
-  }
+  for (Index e = 0; e < entries; e += kLanes) store(shares + e, exp_nonpositive(load(shares + e)));
   for (Index e = 0; e < entries; ++e) total[members[e]] += shares[e];
   for (Index e = 0; e < entries; e += kLanes) {
     const Floats share = load(shares + e) / gather(total, members + e);
@@ -78,14 +92,17 @@ void take_softmax(float cutoff, Block& block) {
 }  // namespace
 
 void assign_block(const Mixture& mixture, float cutoff, Block& block) {
-  screen_block(mixture, -std::log(cutoff), block);
+  // Posteriors a little under the cutoff are dropped too, but still count in the total.
+  const float margin = -1.02f * std::log(cutoff);
+  screen_block(mixture, margin, block);
   rescore(mixture, block);
   find_best_logits(block);
-  std::fill_n(block.total.data(), block.count + kEntryGroup, 0.0f);
+  keep_close(margin, block);
+  std::fill_n(block.total.data(), block.count, 0.0f);
   if (cutoff < 1) {
     take_softmax(cutoff, block);
   } else {
-    take_best(block);
+    take_first(block);
   }
 }
 

@@ -16,26 +16,29 @@ namespace pinfast {
 inline constexpr Index kScreenRows = simd::kTileVectors * simd::kLanes;
 inline constexpr int kEntryGroup = std::min(simd::kLanes, 8);
 
+// The number of a descriptor within its block.
+using Member = std::uint16_t;
+
 // The large arrays of several blocks. They are two allocations in all, which the allocator keeps
 // for the next image. Many smaller ones would go back to the system and be faulted in again each
 // time.
 struct BlockMemory {
   BlockMemory(const Mixture& mixture, Index most_rows, Index blocks)
       : room(round_up(most_rows, kScreenRows) + kEntryGroup),
-        entries(round_up(room * mixture.components() + simd::kLanes, 16)),
+        entries(round_up(room * mixture.components() + 16, 32)),
         floats_per_block(entries + round_up(room * mixture.stride(), 16)),
         floats(blocks * floats_per_block),
-        integers(blocks * entries) {}
+        members(blocks * entries) {}
 
   Index room, entries, floats_per_block;  // a block has room for this many rows and entries
   Buffer<float> floats;
-  Buffer<std::int32_t> integers;
+  Buffer<Member> members;
 };
 
 // Entries are grouped by component, so that a component's parameters and sums stay in registers
 // while its descriptors go by. Entry e in [starts[k], starts[k + 1]) gives the share shares[e] of
-// descriptor members[e] to component k. Each group is padded to a multiple of kEntryGroup with
-// spare descriptors, which lie past `count` and must be given no weight.
+// descriptor members[e] to component k. For rescoring, the screen pads each group to a multiple of
+// kEntryGroup with spare descriptors, which lie past `count`.
 struct Block {
   // A block's descriptors fill about a quarter of a megabyte, and so stay in the second cache
   // level.
@@ -48,7 +51,7 @@ struct Block {
       : room(memory.room),
         stride(mixture.stride()),
         starts(mixture.components() + 1),
-        members(&memory.integers[place * memory.entries]),
+        members(&memory.members[place * memory.entries]),
         shares(&memory.floats[place * memory.floats_per_block]),
         values(shares + memory.entries),
         best_logit(room),
@@ -66,15 +69,9 @@ struct Block {
     std::fill(row(count), row(round_up(count, kScreenRows) + kEntryGroup), 0.0f);
   }
 
-  // Pads the group that ends at entry `end`, and returns its new end.
-  Index pad_group(Index end) {
-    for (int i = 0; i < kEntryGroup; ++i) members[end + i] = count + i;
-    return round_up(end, kEntryGroup);
-  }
-
   Index room, stride, count = 0;
   std::vector<Index> starts;
-  std::int32_t* members;
+  Member* members;
   float* shares;
   float* values;
   // By descriptor, after assigning: log p(x) = best_logit + log(total).

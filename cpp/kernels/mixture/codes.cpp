@@ -12,11 +12,9 @@ namespace {
 
 // A counting sort from the block's order, by component, into rows.
 Codes codes_of(const Block& block) {
-  const auto is_kept = [&](Index e) {
-    return (block.members[e] < block.count) & (block.shares[e] > 0);
-  };
+  const auto is_kept = [&](Index e) { return block.shares[e] > 0; };
   Codes codes;
-  std::vector<Index> next(block.count + kEntryGroup + 1);
+  std::vector<Index> next(block.count + 1);
   for (Index e = 0; e < block.entries(); ++e) next[block.members[e] + 1] += is_kept(e);
   std::partial_sum(next.begin(), next.end(), next.begin());
   codes.starts.assign(next.begin(), next.begin() + block.count + 1);
@@ -92,9 +90,7 @@ void fill_entries(const CodesView& codes, std::span<const Index> indices, Block&
     }
   }
   for (Index k = 0; k < components; ++k) {
-    const Index end = block.starts[k] + next[k];
-    std::fill_n(&block.shares[end], kEntryGroup, 0.0f);
-    block.starts[k + 1] = block.pad_group(end);
+    block.starts[k + 1] = block.starts[k] + next[k];
     next[k] = block.starts[k];
   }
   for (Index i = 0; i < block.count; ++i) {

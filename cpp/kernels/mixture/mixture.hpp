@@ -4,23 +4,12 @@
 #include <span>
 #include <vector>
 
-#include "kernels/core/types.hpp"
+#include "kernels/mixture/screen.hpp"
 
 namespace pinfast {
 
-// With z = (x - centre) / spread, the logit log(w N(x)) of a component is bias + p . (z, z^2).
-// Holding p and (z, z^2) as int16 vectors of length kIntegerNorm makes all the logits one integer
-// matrix product, at twice the speed of float32 and with a known bound on its error.
-inline constexpr float kIntegerNorm = 32000;
-
-struct Screen {
-  std::vector<float> centre, inverse_spread;  // padded like the mixture's rows
-  // Pairs of int16 for (z_d, z_d^2), as [tile of components][dimension][component in the tile].
-  std::vector<std::int32_t> pairs;
-  // By component: the value of one step of its integers, its bias, and how far rounding can move
-  // its integer product with any descriptor.
-  std::vector<float> unit, bias, slack;
-};
+// A logit that no descriptor can reach, yet finite in float32.
+inline constexpr float kNever = -1e37f;
 
 class Mixture {
  public:

@@ -1,6 +1,7 @@
 #include "kernels/saliency/neighbours.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "kernels/core/simd.hpp"

@@ -3,6 +3,7 @@
 #include "kernels/saliency/patch_weights.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "kernels/core/simd.hpp"

@@ -15,6 +15,8 @@ from pinfast.encoding._statistics import CHUNK_ROWS
 _EMPTY = np.empty((0, 0), np.float32)
 # More descriptors than both of these hardly move the principal axes.
 _ENOUGH_ROWS, _ROWS_PER_COLUMN = 16_000, 100
+# The kernel projects ORH descriptors in int16, twice as fast, if the axes are multiples of this.
+_AXIS_STEP = 2.0**-11
 
 
 class Projection(NamedTuple):
@@ -29,6 +31,8 @@ class Projection(NamedTuple):
         enough = max(_ENOUGH_ROWS, _ROWS_PER_COLUMN * descriptors.shape[1])
         descriptors = descriptors[:: max(1, len(descriptors) // enough)]
         mean, axes = (_EMPTY, _EMPTY) if n_axes is None else principal_axes(descriptors, n_axes)
+        if descriptors.min() >= 0 and descriptors.max() <= 1:
+            axes = np.round(axes / _AXIS_STEP) * _AXIS_STEP
         if not position:
             return cls(mean, axes)
         # Centres have a deviation of 0.29 per side: at 1, each weighs as a third of a descriptor.
