@@ -81,3 +81,17 @@ def test_flat_frames_have_no_contrast_and_noise_no_smoothness(rng, shape):
     assert_allclose(flat[[0, 2, 3, 4]], [0, 0.4, 0, 0], atol=1e-5)
     noise = embedding.appearance_of(load_picture(rng.random(shape))).statistics
     assert shape == (1, 1) or abs(noise[1]) < 0.1
+
+
+def test_an_embedding_joins_ridge_weights_and_standardised_scores(rng):
+    sketches = unit(rng.normal(0.3, 1, (40, 500))).astype(np.float32)
+    held_out, scores = rng.normal(5, 9, (30, 3)), rng.normal(5, 9, (10, 3))
+    known, new = sketches[:30], sketches[30:]
+    references = embedding.References.of(known).for_scores(held_out)
+    kernel = known.astype(float) @ known.T
+    ridge = 0.1 * (1 - np.median(np.sort(kernel)[:, -4:-1].mean(axis=1)))
+    weights = np.linalg.solve(kernel + ridge * np.eye(30), known @ new.T).T
+    standardised = (scores - held_out.mean(axis=0)) / np.sqrt(held_out.var(axis=0).sum())
+    expected = unit(np.hstack([unit(weights - weights.mean(axis=1)[:, None]), 0.8 * standardised]))
+    found = references.embed(references.compare(new, 1)[1], scores)
+    assert_allclose(found @ found.T, expected @ expected.T, atol=0.02)

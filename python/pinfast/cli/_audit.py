@@ -104,7 +104,8 @@ def _read_splits(data: Path, split: str | None, options: DataOptions) -> list[Da
     """The split that was named, or else every one that has labels."""
     from pinfast.datasets import NoLabelsError
 
-    parts = [read_data(data, split, options)]
+    told = ["layout", "images", "classes", "groups", "left out", "notes"]
+    parts = [read_data(data, split, options, told)]
     # The images of "trainval" are those of two other splits, and no copies of them.
     others = [name for name in parts[0].splits if name not in (parts[0].split, "trainval")]
     for name in others if split is None else []:
