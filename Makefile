@@ -48,8 +48,9 @@ lint: $(VENV)/.installed $(VENV)/.group-lint
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(filter %.cpp %.hpp,$(SOURCES))
 
+# A cached page would hide its warnings.
 docs: $(VENV)/.group-docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict --clean
 
 # Forcing OpenBLAS to an older processor would slow the peers.
 bench: $(VENV)/.installed $(VENV)/.group-test $(VENV)/.group-bench $(VENV)/.peers

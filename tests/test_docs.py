@@ -3,6 +3,7 @@
 import importlib.util
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import zlib
@@ -66,14 +67,22 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def test_the_navigation_lists_every_page():
+    listed = re.findall(r'"([\w/-]+\.md)"', (ROOT / "zensical.toml").read_text())
+    assert sorted(ROOT / "docs" / name for name in listed) == PAGES[1:]
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    if not importlib.util.find_spec("mkdocs"):
+    """Built from a copy, since Zensical writes beside its configuration."""
+    if not importlib.util.find_spec("zensical"):
         pytest.skip("the docs dependency group is not installed")
-    folder = tmp_path_factory.mktemp("site")
-    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", folder]
-    subprocess.run(command, cwd=ROOT, check=True)
-    return folder
+    project = tmp_path_factory.mktemp("manual")
+    shutil.copy(ROOT / "zensical.toml", project)
+    for folder in ("docs", "python", "tools"):
+        shutil.copytree(ROOT / folder, project / folder, ignore=shutil.ignore_patterns("*.so"))
+    subprocess.run([sys.executable, "-m", "zensical", "build", "--strict"], cwd=project, check=True)
+    return project / "site"
 
 
 def public_names():

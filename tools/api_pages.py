@@ -1,11 +1,27 @@
-"""A Griffe extension that leaves out of the API pages what only a reader of the source needs."""
+"""Griffe extensions, with which `make docs` turns the docstrings into the API pages."""
 
+import logging
 import re
 
 import griffe
 
 
+class Strict(griffe.Extension):
+    """Stop at a malformed docstring, of which `zensical build --strict` only prints a warning."""
+
+    def __init__(self):
+        logging.getLogger("mkdocs.plugins.griffe").addFilter(self.refuse_warnings)
+
+    @staticmethod
+    def refuse_warnings(record):
+        if record.levelno >= logging.WARNING:
+            raise ValueError(record.getMessage())
+        return True
+
+
 class Trim(griffe.Extension):
+    """Leave out what only a reader of the source needs."""
+
     def on_module(self, *, mod, **_):
         """Drop the paragraphs of a design note that are about private modules."""
         if mod.docstring:
