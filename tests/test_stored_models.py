@@ -46,7 +46,7 @@ def opened(path):
 def check_answers(model, path):
     expected, found = recorded(path, "answers"), CASES[path.stem][1](model)
     assert expected
-    if path.stem == "preset-neural":  # the network's rounding depends on what runs it
+    if path.stem.startswith("preset-neural"):  # the network's rounding depends on what runs it
         assert_allclose(found["probabilities"], expected["probabilities"], atol=0.02)
         return
     for key, value in expected.items():

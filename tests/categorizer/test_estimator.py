@@ -35,7 +35,7 @@ def test_it_learns_and_its_answers_agree(model, unseen):
     assert model.score(images, y) == 1
 
 
-@pytest.mark.parametrize("name", [name for name in presets.NAMES if name != "neural"])
+@pytest.mark.parametrize("name", [name for name in presets.NAMES if "neural" not in name])
 def test_every_preset_trains_and_saves_whole(name, tmp_path):
     model = Categorizer.from_preset(name, random_state=0)
     for source in model.sources.values():  # for speed; the rest is the preset's own

@@ -70,6 +70,7 @@ def test_only_doubtful_images_get_a_second_look(tmp_path):
     assert np.mean(result.labels == y) > 0.98
     assert np.mean(model.channel_scores(new).scores[0].argmax(axis=1) == y) < 0.95
     assert result.sets(0.1)[np.arange(600), y].mean() >= 0.9
+    assert_array_equal(result.to_frame()["looked_again"], result.looked_again)
     clear = np.flatnonzero(~result.looked_again)
     without = [Sample("", features={"weak": new[row].features["weak"]}) for row in clear]
     assert_array_equal(model.predict(without), result.labels[clear])

@@ -90,3 +90,14 @@ def test_files_that_are_no_model(run, photos):
 @pytest.mark.parametrize("alpha", ["0", "10", "nan"])
 def test_alpha_is_a_rate(run, model, photos, alpha):
     assert run("predict", model, photos, "--alpha", alpha).failed_with("between 0 and 1", 2)
+
+
+def test_a_model_with_a_second_look_says_which_images_got_it(run, photos):
+    model = pinfast.Categorizer.from_preset("tiny", random_state=0)
+    model.set_params(second_look={"again": model.sources["orh"]})
+    paths = sorted((photos / "train").glob("*/*"))
+    model.fit(paths, [path.parent.name for path in paths]).save("two.pinfast")
+    rows = run("predict", "two.pinfast", photos / "val", "--format", "json").json
+    expected = model.assess([row["path"] for row in rows]).looked_again
+    assert [row["looked_again"] for row in rows] == expected.tolist()
+    assert "looked" in run("predict", "two.pinfast", photos / "val").out.splitlines()[0]

@@ -269,7 +269,8 @@ class Assessment:
         -------
         DataFrame
             It has ``row``; ``label`` and ``probability``, or a list of ``labels``; ``familiarity``
-            and ``unfamiliar``; and ``probability_<class>`` for each class.
+            and ``unfamiliar``; ``looked_again`` if the model has a second look; and
+            ``probability_<class>`` for each class.
         """
         columns: dict[str, Any] = {"row": self.rows}
         if self.multilabel:
@@ -282,6 +283,8 @@ class Assessment:
             columns["set"] = [self.classes[row].tolist() for row in self.sets(alpha)]
         if self.judges_familiarity:
             columns |= {"familiarity": self.familiarity, "unfamiliar": self.unfamiliar}
+        if self.looked_again is not None:
+            columns["looked_again"] = self.looked_again
         names = (f"probability_{name}" for name in self.classes.tolist())
         return data_frame(columns | dict(zip(names, self.probabilities.T, strict=True)), library)
 

@@ -19,8 +19,9 @@ from pinfast.metrics import mean_average_precision
 
 # The second look's part in the scores of an image that gets one.
 _WEIGHTS = (0.6, 0.75, 0.9)
-# The shares of the images for which the gate may open.
-_SHARES = np.linspace(0.2, 1, 17)
+# The shares of the images for which the gate may open. A narrower gate loses accuracy, by too
+# little for a few hundred training images to show it.
+_SHARES = np.linspace(0.3, 1, 15)
 # The gate is the narrowest that loses no more accuracy, or mean AP, than this to an open one.
 _TOLERANCE = 0.002
 

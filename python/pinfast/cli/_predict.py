@@ -98,6 +98,8 @@ def predict(
         columns["accepted"] = accepted
     judged = assessment.judges_familiarity
     columns["familiarity"] = assessment.familiarity.tolist() if judged else [None] * len(samples)
+    if assessment.looked_again is not None:
+        columns["looked_again"] = assessment.looked_again.tolist()
     if sorter:
         shown = (with_reading(sample, model.features_.reading) for sample in samples)
         columns["sorted_into"] = list(map(sorter.sort, shown, accepted, decisions))

@@ -45,7 +45,8 @@ def train(
     preset: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="fast, balanced (the default), accurate, neural or pinview."
+            metavar="NAME",
+            help="fast, balanced (the default), accurate, neural-fast, neural or pinview.",
         ),
     ] = None,
     earlier_file: Annotated[

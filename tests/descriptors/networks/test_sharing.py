@@ -144,8 +144,9 @@ for _ in range(2):
 """)
 
 
-def test_the_real_preset_learns_from_two_photographs_per_class(data):
+@pytest.mark.parametrize("preset", ["neural-fast", "neural"])
+def test_the_real_presets_learn_from_two_photographs_per_class(preset, data):
     classes = ["elephant", "laptop"]
     paths = np.array([sorted((data / "caltech101" / name).iterdir())[:5] for name in classes]).T
-    model = Categorizer.from_preset("neural", random_state=0).fit(paths[:2].ravel(), classes * 2)
+    model = Categorizer.from_preset(preset, random_state=0).fit(paths[:2].ravel(), classes * 2)
     assert model.predict(paths[2:].ravel()).tolist() == classes * 3

@@ -5,15 +5,9 @@ from functools import partial
 from typing import Any
 
 from pinfast.classifiers import SVM, KernelRidge
-from pinfast.descriptors import COL, ORH, NeuralPatches
-from pinfast.encoding import (
-    FisherEncoder,
-    ImageEncoder,
-    LLCEncoder,
-    MeanEncoder,
-    PyramidLike,
-    VLADEncoder,
-)
+from pinfast.descriptors import COL, ORH
+from pinfast.encoding import FisherEncoder, ImageEncoder, PyramidLike
+from pinfast.presets import _neural
 
 DEFAULT = "balanced"
 
@@ -103,24 +97,6 @@ def _accurate() -> dict[str, Any]:
     return {"sources": sources, "classifier": KernelRidge(), "mirror": True}
 
 
-def _neural() -> dict[str, Any]:
-    """The class token sums an image up and overlooks small objects, which the other two find.
-
-    Neither of them grows with an object's area: VLAD gives each word's block the same length, and
-    LLC keeps each word's strongest patch.
-    """
-    encoders = {
-        "global": ("global", MeanEncoder()),
-        "vlad": ("patches", VLADEncoder(64, None, max_iter=10)),
-        "llc": ("patches", LLCEncoder(1024, 192, pyramid=None, max_descriptors=50_000, max_iter=5)),
-    }
-    sources = {
-        name: ImageEncoder(NeuralPatches(tokens=tokens, precision="int8"), encoder)
-        for name, (tokens, encoder) in encoders.items()
-    }
-    return {"sources": sources, "classifier": KernelRidge()}
-
-
 def _pinview() -> dict[str, Any]:
     """The report's settings for VOC: five patch sizes at half overlap, and the cosL1 kernel."""
     sizes = (32, 44, 64, 92, 128)
@@ -138,7 +114,8 @@ _PRESETS: dict[str, Callable[[], dict[str, Any]]] = {
     "fast": _fast,
     "balanced": _balanced,
     "accurate": _accurate,
-    "neural": _neural,
+    "neural-fast": _neural.one_look,
+    "neural": _neural.two_looks,
     "pinview": _pinview,
 }
 NAMES = tuple(_PRESETS)
