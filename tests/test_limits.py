@@ -164,7 +164,7 @@ def test_a_photograph_of_50_megapixels_is_reduced_while_decoding(tmp_path):
 
 @pytest.mark.parametrize(
     ("size", "limit"),
-    [((13_300, 13_300), "175,000,000"), ((20_000, 20_000), "limit"), ((200_001, 800), "a side")],
+    [((13_300, 13_300), "175,000,000"), ((20_000, 20_000), "limit"), ((200_001, 800), "per side")],
 )
 def test_too_many_pixels_are_refused_before_decoding(tmp_path, size, limit):
     Image.new("1", size).save(tmp_path / "a.png", compress_level=1)

@@ -95,7 +95,7 @@ def _scores(cache, kind, sources, classifier, scored, teaching):
         [_cross_validated(model, layer, scored.y) for layer in source]
         for source in vectors.transpose(1, 2, 0, 3)
     ]
-    # With one map a class, each class is scored on its own vectors.
+    # With one map per class, each class is scored on its own vectors.
     layers = np.arange(len(SIZES)) % vectors.shape[2]
     return np.array(by_source)[:, layers, :, range(len(SIZES))].transpose(1, 2, 0)
 

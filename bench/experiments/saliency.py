@@ -26,7 +26,7 @@ ROWS = {
     "CGM": (saliency.CenteredGaussian(), (39.28, 48.68, 50.01)),
     "FK-PCPM": (saliency.PatchProbability(), (39.64, 49.18, 50.41)),
     "KNN": (saliency.NearestNeighbors(max_images=5000), (39.41, 46.72, 48.79)),
-    "TS-SOM, one map a class": (saliency.TreeSOM(per_class=True, learn_from="labels"), None),
+    "TS-SOM, one map per class": (saliency.TreeSOM(per_class=True, learn_from="labels"), None),
     "Objectness beside no weights": ([None, saliency.Objectness()], None),
 }
 

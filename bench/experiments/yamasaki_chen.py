@@ -25,7 +25,7 @@ class Benchmark(NamedTuple):
     encoders: dict
     sizes: tuple
     counts: dict  # sign of the best score -> right and wrong answers
-    gains: dict  # (encoder, images a class) -> accuracy before and after
+    gains: dict  # (encoder, images per class) -> accuracy before and after
     top: dict  # N -> % of images; the first follows from ``counts``
     methods: dict
 
@@ -80,7 +80,7 @@ def run(cache, dataset, vocabulary_images):
 
 def tables(results):
     benchmark, records = BENCHMARKS[results["benchmark"]], results["records"]
-    deep, source = _in_depth(records), f"ScSPM, {PAPER_PER_CLASS} images a class"
+    deep, source = _in_depth(records), f"ScSPM, {PAPER_PER_CLASS} images per class"
     shares = ["% right", "% of images", "Published % right", "Published % of images"]
     return [
         Table(
@@ -90,7 +90,7 @@ def tables(results):
         ),
         Table(
             "Table 2. Mean class accuracy, and the second stage's paired gain (N = 3)",
-            ["Encoder", "Images a class", "Stage one", *RULES.values(), "Published"],
+            ["Encoder", "Images per class", "Stage one", *RULES.values(), "Published"],
             _gain_rows(records, benchmark.gains),
         ),
         Table(
@@ -219,7 +219,7 @@ def _candidates_figure(group, published_gains):
     left.set(ylabel="Gain over stage one (points, ± deviation)")
     right.set(ylabel="CPU time per doubtful image (ms)")
     right.set_title("Given kernel rows (published: a few seconds)", size="medium")
-    left.set_title(f"Figure 3: ScSPM, {PAPER_PER_CLASS} images a class", size="medium")
+    left.set_title(f"Figure 3: ScSPM, {PAPER_PER_CLASS} images per class", size="medium")
     for axes in (left, right):
         axes.set(xlabel="Candidate classes, N", xticks=counts)
         axes.grid(alpha=0.3)

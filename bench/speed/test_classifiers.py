@@ -14,7 +14,7 @@ from pinfast.pairwise import cos_l1
 from pinfast.vectors import Vectors, apply_weights, to_float16
 from tests.classifiers.reference import dense_kfda
 
-# SLR's peers take seconds a class, so that race uses only the first few of the 20.
+# SLR's peers take seconds per class, so that race uses only the first few of the 20.
 SLR_CLASSES, KFDA_CLASSES = 2, 20
 
 

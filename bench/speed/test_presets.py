@@ -1,4 +1,4 @@
-"""What each preset costs an image, from its file to its scores."""
+"""What each preset costs per image, from its file to its scores."""
 
 import pytest
 

@@ -66,7 +66,7 @@ def tiny_preset():
 
 @pytest.fixture(scope="package")
 def photos(tmp_path_factory):
-    """``<split>/<class>/``, with 12 images a class to train, 7 to validate and 4 to test."""
+    """``<split>/<class>/``, with 12 images per class to train, 7 to validate and 4 to test."""
     root, rng = tmp_path_factory.mktemp("photos"), np.random.default_rng(0)
     y, x = np.mgrid[:48, :48]
     for split, count in {"train": 12, "val": 7, "test": 4}.items():

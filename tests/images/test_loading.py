@@ -186,7 +186,7 @@ def test_real_formats_load_as_a_viewer_shows_them(data):
 
 
 def test_an_endless_strip_is_refused():
-    with pytest.raises(ImageError, match="200,000 a side"):
+    with pytest.raises(ImageError, match="200,000 per side"):
         load_picture(np.zeros((1, 200_001), np.uint8))
 
 

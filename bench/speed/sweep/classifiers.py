@@ -120,7 +120,7 @@ def kernels(rows, features, classes):
 def two_stages(rows, features, classes):
     """test_two_stage.py races the second stage against a loop over scikit-learn's SVC."""
     (X, y), new = labelled_rows(rows, features, classes), labelled_rows(20, features, classes, 1)[0]
-    # Exemplars are trained one a row, which makes n cubed in fitting, or n squared in predicting.
+    # Exemplars are trained one per row, so fitting takes n cubed, or predicting n squared.
     for model, fit_growth, predict_growth in [
         (classifiers.TopNExemplarSVM(C=1, random_state=0), 1000, 100),
         (classifiers.TopNRetrainedSVM(C=1), 100, 100),

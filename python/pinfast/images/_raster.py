@@ -37,7 +37,7 @@ class Request:
         if not 0 < height * width <= MAX_PIXELS:
             raise SizeError(f"{size}; the limit is 1 to {MAX_PIXELS:,}")
         if max(height, width) > _MAX_SIDE:
-            raise SizeError(f"{size}; the limit is {_MAX_SIDE:,} a side")
+            raise SizeError(f"{size}; the limit is {_MAX_SIDE:,} per side")
         if height * width * n_bands > _MAX_VALUES:
             raise SizeError(f"{size} in {n_bands} bands; the limit is {_MAX_VALUES:,} values")
         try:

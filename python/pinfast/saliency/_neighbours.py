@@ -18,7 +18,7 @@ from pinfast.saliency._patch_vectors import PatchVectors, model_shape
 from pinfast.saliency._weights import Reduce
 from pinfast.vectors import to_float16
 
-# Windows of 50 pixels a side in a photograph of 500 x 375.
+# Windows of 50 pixels per side in a photograph of 500 x 375.
 _WINDOWS = 75
 # This many times the neighbours are listed by their signs, and then compared by cosL1.
 _SHORTLIST = 2

@@ -13,7 +13,7 @@ from pinfast.saliency._supplied import region_mask, supplied_map
 
 LearnFrom = Literal["auto", "regions", "maps", "labels"]
 
-# Boxes are drawn on a square grid of this many cells a side.
+# Boxes are drawn on a square grid of this many cells per side.
 _GRID = 128
 
 

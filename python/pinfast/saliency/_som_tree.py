@@ -10,7 +10,7 @@ import numpy as np
 from pinfast import _core
 from pinfast._utils.arrays import Array
 
-_LEVELS = 3  # of 4, 16 and 64 units a side
+_LEVELS = 3  # of 4, 16 and 64 units per side
 _PASSES = 10
 _NEIGHBOUR_WEIGHT = 0.5
 _TRIANGLE = np.array([1, 2, 3, 4, 5, 4, 3, 2, 1]) / 25
