@@ -22,6 +22,9 @@ Result = TypeVar("Result")
 # Counts affinity and the container's quota. Reading them takes longer than a small kernel.
 _usable_cores = functools.cache(joblib.cpu_count)
 
+# A larger n_jobs, such as one in a model file, would only exhaust the machine.
+_MOST_THREADS = 1024
+
 _BLAS_LOCK = threading.Lock()
 # By library and, where its limit is per thread, by thread: the limit found, then those being held.
 _BLAS_LIMITS: dict[tuple[LibController, int | None], list[int]] = {}
@@ -36,7 +39,7 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
     if n_jobs is not None and n_jobs > 0:
-        return int(n_jobs)
+        return min(int(n_jobs), _MOST_THREADS)
     allowed = min(_usable_cores(), _core.openmp_threads() or _usable_cores())
     return max(1, allowed + 1 + (n_jobs or -1))
 

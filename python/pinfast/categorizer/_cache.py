@@ -15,12 +15,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
 import numpy as np
+from sklearn.base import clone
 
 from pinfast import model_file
 from pinfast._utils.arrays import Array
@@ -28,6 +28,7 @@ from pinfast._utils.registry import saveable
 from pinfast._utils.threads import map_in_order
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._settings import Settings
+from pinfast.descriptors import Extractor
 from pinfast.embedding import Appearance
 from pinfast.encoding import ImageEncoder
 from pinfast.images import Sample, content_digest, image_name
@@ -93,16 +94,39 @@ class VectorCache:
 
 
 @dataclass(frozen=True, eq=False)
-class Cache:
-    """A cache folder, as seen by one fit. ``settings`` identifies the unfitted sources."""
+class VocabularyCache:
+    """The fitted sources of one recipe, for a fit on the images with these distinct digests."""
 
     folder: Path
-    settings: str
+    digests: Array
+
+    def read(self) -> dict[str, ImageEncoder] | None:
+        """Sources that were learned from these images, or from most of them and no others."""
+        paths = self.folder.glob("[0-9]*-*.pinfast")
+        sized = [(int(path.name.partition("-")[0]), path) for path in paths]
+        for size, path in sorted(sized, reverse=True):
+            if _LEAST_SHARE * len(self.digests) <= size <= len(self.digests):
+                entry = _read(path, CachedSources)
+                if entry is not None and np.isin(entry.digests, self.digests).all():
+                    return entry.sources
+        return None
+
+    def write(self, sources: dict[str, ImageEncoder]) -> None:
+        name = f"{len(self.digests)}-{joblib.hash(self.digests, 'sha1')}.pinfast"
+        _write(self.folder / name, CachedSources(sources, self.digests))
+
+
+@dataclass(frozen=True, eq=False)
+class Cache:
+    """A cache folder, the file of appearances for one fit's sources, and its images' digests."""
+
+    folder: Path
+    appearances: Path
     digests: Sequence[str]
 
     def read_appearances(self) -> dict[int, Appearance]:
         """By position, those of the images that are known to be readable."""
-        if (entry := _read(self._appearances, CachedAppearances)) is None:
+        if (entry := _read(self.appearances, CachedAppearances)) is None:
             return {}
         appearances = map(Appearance, entry.thumbnails, entry.statistics)
         known = dict(zip(entry.digests.astype(str).tolist(), appearances, strict=True))
@@ -112,44 +136,23 @@ class Cache:
         """The cache of the images that passed the check, whose appearances it now holds."""
         digests = [self.digests[row] for row in rows]
         parts = map(np.array, zip(*appearances, strict=True))
-        _write(self._appearances, CachedAppearances(np.array(digests, bytes), *parts))
+        _write(self.appearances, CachedAppearances(np.array(digests, bytes), *parts))
         return replace(self, digests=digests)
 
-    def for_vocabularies(self, distorted: bool) -> "Cache":
-        """Vocabularies that are learned from altered copies are kept apart from the others."""
-        return replace(self, settings=f"{self.settings}-distorted") if distorted else self
-
-    def read_sources(self) -> dict[str, ImageEncoder] | None:
-        """Sources that were learned from these images, or from most of them and no others."""
-        paths = self._vocabularies.glob("[0-9]*-*.pinfast")
-        sized = [(int(path.name.partition("-")[0]), path) for path in paths]
-        for size, path in sorted(sized, reverse=True):
-            if _LEAST_SHARE * len(self._distinct) <= size <= len(self._distinct):
-                entry = _read(path, CachedSources)
-                if entry is not None and np.isin(entry.digests, self._distinct).all():
-                    return entry.sources
-        return None
-
-    def write_sources(self, sources: dict[str, ImageEncoder]) -> None:
-        name = f"{len(self._distinct)}-{joblib.hash(self._distinct, 'sha1')}.pinfast"
-        _write(self._vocabularies / name, CachedSources(sources, self._distinct))
+    def vocabularies_for(
+        self, unfitted: Features, distorted: bool, seeded: bool
+    ) -> VocabularyCache:
+        """Without a seed from the user, each fit draws its own, and any of them will do."""
+        sources = {name: _with_weights(source) for name, source in unfitted.sources.items()}
+        recipe = replace(unfitted, sources=sources, maps=[None], mirror=False)
+        key = _key(recipe, ignore=[] if seeded else ["random_state"]) + "-distorted" * distorted
+        distinct = np.unique(np.array(self.digests, bytes))
+        return VocabularyCache(self.folder / "vocabularies" / key, distinct)
 
     def vectors_under(self, features: Features) -> VectorCache:
-        folder = self.folder / "vectors" / _key(model_file.fingerprint(features, ignore=["n_jobs"]))
+        folder = self.folder / "vectors" / _key(features)
         folder.mkdir(parents=True, exist_ok=True)
         return VectorCache(folder, self.digests)
-
-    @property
-    def _appearances(self) -> Path:
-        return self.folder / "appearances" / f"{self.settings}.pinfast"
-
-    @property
-    def _vocabularies(self) -> Path:
-        return self.folder / "vocabularies" / self.settings
-
-    @cached_property
-    def _distinct(self) -> Array:
-        return np.unique(np.array(self.digests, bytes))
 
 
 @contextmanager
@@ -157,21 +160,18 @@ def open_cache(
     unfitted: Features, samples: Sequence[Sample], settings: Settings
 ) -> Iterator[Cache | None]:
     """The cache, or None if there is no folder or the vectors depend on code that may change."""
-    cache_dir, n_jobs = settings.cache_dir, settings.n_jobs
-    # Without a random_state each fit draws a seed of its own, and any of them will do.
-    ignore = ["n_jobs", "random_state"] if settings.random_state is None else ["n_jobs"]
     drawn_by_code = any(callable(sample.saliency_map) for sample in samples)
-    if cache_dir is None or drawn_by_code or model_file.fingerprint(unfitted) is None:
+    if settings.cache_dir is None or drawn_by_code or model_file.fingerprint(unfitted) is None:
         yield None
         return
-    sources = model_file.fingerprint(replace(unfitted, maps=[None], mirror=False), ignore)
-    folder = Path(cache_dir).expanduser() / "pinfast-cache"
+    folder = Path(settings.cache_dir).expanduser() / "pinfast-cache"
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("a") as lock:
         _remove_drafts(folder, lock)
         fcntl.flock(lock, fcntl.LOCK_SH)
-        digests = map_in_order(lambda sample, _: sample_digest(sample), samples, n_jobs)
-        yield Cache(folder, _key(sources), list(digests))
+        digests = map_in_order(lambda sample, _: sample_digest(sample), samples, settings.n_jobs)
+        appearances = folder / "appearances" / f"{_key(unfitted, ['random_state'])}.pinfast"
+        yield Cache(folder, appearances, list(digests))
 
 
 def sample_digest(sample: Sample) -> str:
@@ -202,8 +202,16 @@ def sample_digest(sample: Sample) -> str:
     return joblib.hash(parts, "sha1")
 
 
-def _key(fingerprint: str | None) -> str:
-    return f"{_ENCODING_VERSION}-{fingerprint}"
+def _with_weights(source: ImageEncoder) -> ImageEncoder:
+    """A copy whose extractor holds its network, since other weights may come to have that name."""
+    copy = clone(source)
+    if isinstance(copy.extractor, Extractor):
+        copy.extractor.fit([])
+    return copy
+
+
+def _key(features: Features, ignore: Sequence[str] = ()) -> str:
+    return f"{_ENCODING_VERSION}-{model_file.fingerprint(features, ['n_jobs', *ignore])}"
 
 
 def _remove_drafts(folder: Path, lock: Any) -> None:

@@ -89,17 +89,19 @@ def learn_vocabularies(
         for name, source in features.sources.items()
         if name in known and _recipe(known[name]) == _recipe(source)
     }
-    cache = None if sources or cache is None else cache.for_vocabularies(distort)
-    if cache is not None and (cached := cache.read_sources()) is not None:
-        return replace(features, sources=cached)
+    entry = None
+    if cache is not None and not sources:
+        entry = cache.vocabularies_for(features, distort, settings.random_state is not None)
+        if (cached := entry.read()) is not None:
+            return replace(features, sources=cached)
     altered = functools.cache(lambda: distorted(samples, settings.seed, settings.n_jobs))
     for name, source in features.sources.items():
         if name not in sources:
             rescales = bool(getattr(source.extractor or ORH(), "max_pixels", None))
             images = altered() if distort and rescales else samples
             sources[name] = _fitted_source(name, source, images, progress)
-    if cache is not None:
-        cache.write_sources(sources)
+    if entry is not None:
+        entry.write(sources)
     return replace(features, sources={name: sources[name] for name in features.sources})
 
 

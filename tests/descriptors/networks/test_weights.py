@@ -72,6 +72,18 @@ def test_a_saved_model_holds_its_weights_once_and_needs_no_others(tmp_path, hub)
     assert not hub
 
 
+def test_the_cache_notices_new_weights_and_a_warm_start_needs_none(tmp_path):
+    images, y = scenes(12, seed=0)
+    transformer(folder := tmp_path / "network")
+    model = categorizer(folder).set_params(cache_dir=tmp_path / "cache").fit(images, y)
+    transformer(folder, seed=1)
+    expected = categorizer(folder).fit(images, y).decision_function(images)
+    assert_array_equal(model.fit(images, y).decision_function(images), expected)
+    shutil.rmtree(folder)
+    model.set_params(warm_start=True).fit(images, y)
+    assert_array_equal(model.decision_function(images), expected)
+
+
 def test_a_loaded_network_and_a_new_one_are_the_same_object(own, tmp_path):
     pinfast.save(NeuralPatches(own).fit(), tmp_path / "extractor")
     forget()
