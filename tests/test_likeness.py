@@ -24,14 +24,14 @@ def test_a_sketch_keeps_the_mean_cosine_of_the_channels(lengths):
     assert_allclose(sketches @ sketches.T, expected, atol=1e-5 if sum(lengths) <= 8192 else 0.06)
 
 
-def test_a_reference_that_is_left_out_counts_as_absent(rng):
+def test_references_that_are_left_out_count_as_absent(rng):
     sketches = unit(rng.normal(0.3, 1, (30, 500))).astype(np.float32)
     whole = embedding.References.of(sketches)
-    left_out = whole.compare(sketches[:1], 1, own=np.array([0]))[0]
-    absent = embedding.References.of(sketches[1:]).compare(sketches[:1], 1)[0]
-    assert_allclose(left_out, absent, rtol=0.02)
+    left_out = whole.compare(sketches[:1], 1, left_out=np.arange(30)[None] < 4)[0]
+    absent = embedding.References.of(sketches[4:]).compare(sketches[:1], 1)[0]
+    assert_allclose(left_out, absent, rtol=0.04)
     assert left_out[0, 0] == pytest.approx(
-        np.sort(sketches[1:] @ sketches[0])[-3:].mean(), abs=3e-3
+        np.sort(sketches[4:] @ sketches[0])[-3:].mean(), abs=3e-3
     )
 
 

@@ -11,6 +11,7 @@ import pinfast
 from pinfast import Categorizer, Sample
 from pinfast.descriptors import ORH, Precomputed
 from pinfast.encoding import FisherEncoder, ImageEncoder, MeanEncoder
+from pinfast.saliency import PatchProbability
 from tests.categorizer.scenes import pairs, scenes, small_model
 
 
@@ -181,3 +182,44 @@ def test_embeddings_are_short_unit_vectors_that_keep_classes_together(model, uns
     assert_allclose(np.linalg.norm(embeddings, axis=1), 1, atol=1e-5)
     nearest = (embeddings @ embeddings.T - 2 * np.eye(30)).argmax(axis=1)
     assert_array_equal(unseen[1][nearest], unseen[1])
+
+
+@pytest.mark.parametrize("n_groups", [2, 5])
+def test_a_few_groups_leave_familiarity_whole(n_groups):
+    model = small_model().fit(*scenes(90, seed=0), groups=np.arange(90) % n_groups)
+    assert model.assess(clouds(10, seed=0)).unfamiliar.all()
+    assert model.assess(scenes(60, seed=1)[0]).unfamiliar.mean() < 0.05
+
+
+def test_precision_is_shown_on_every_class_when_groups_mix_them():
+    """Only the first class is easy, and it comes first in every group."""
+    centres = np.random.default_rng(0).normal(0, 0.12, (3, 50)) * [[20], [1], [1]]
+    y = np.repeat(np.arange(3), 200)
+    model = point_model().fit(points(centres, y, 1), y, groups=np.arange(600) % 200)
+    result = model.assess(points(centres, y, 2))
+    assert (result.labels == y)[result.accepted(0.9)].mean() >= 0.9
+
+
+def test_copies_stay_together_when_they_would_chain_all_groups(rng):
+    images, y = clouds(40, seed=0), rng.permutation(40) % 2
+    doubled = wide_model().fit(images * 2, np.tile(y, 2), groups=np.arange(80) // 40)
+    assert_array_equal(*np.split(doubled.out_of_fold_.groups, 2))
+    groups = np.r_[np.arange(40) % 5, 1:5]  # the first image is in every group
+    chained = wide_model().fit(images + images[:1] * 4, np.r_[y, [y[0]] * 4], groups=groups)
+    assert_array_equal(chained.out_of_fold_.groups, np.r_[groups[:40], [0] * 4])
+
+
+def test_copies_are_recognised_under_a_learned_map():
+    images, y = clouds(24, seed=0), np.arange(24) % 2
+    sources = {"short": small_model().sources["col"], "long": wide_model().sources}
+    model = small_model(sources=sources, saliency=[None, PatchProbability()]).fit(images, y)
+    assert model.assess([images[0], *clouds(1, seed=1)], copies=True).seen.tolist() == [True, False]
+
+
+def test_a_warm_start_learns_a_white_level_that_no_longer_suits():
+    images, y = scenes(18, seed=0)
+    model, levels = small_model(warm_start=True), []
+    for white in (1023, 1000, 65535):
+        model.fit([(image * white).astype(np.uint16) for image in images], y)
+        levels.append(model.features_.reading.white_level)
+    assert levels == [1023, 1023, 65535]

@@ -1,5 +1,7 @@
 """Adding kernels before the classifier, and a second look at doubtful images."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -72,8 +74,11 @@ def test_only_doubtful_images_get_a_second_look(tmp_path):
     assert result.sets(0.1)[np.arange(600), y].mean() >= 0.9
     assert_array_equal(result.to_frame()["looked_again"], result.looked_again)
     clear = np.flatnonzero(~result.looked_again)
-    without = [Sample("", features={"weak": new[row].features["weak"]}) for row in clear]
-    assert_array_equal(model.predict(without), result.labels[clear])
+    for sample in new:
+        sample.features["strong"][:] = 0
+    assert_array_equal(model.assess(new).fused[clear], result.fused[clear])
+    del new[0].features["strong"]
+    assert model.assess(new[:3], on_error=lambda *_: None).rows.tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("multilabel", [False, True])
@@ -91,3 +96,12 @@ def test_a_warm_start_keeps_the_second_look_and_names_must_differ():
     assert model.fit(samples(y, 1, weak=2, strong=5), y).sources_ == earlier
     with pytest.raises(ValueError, match="both have the name 'weak'"):
         model.set_params(second_look=source("weak")).fit(samples(y, 1, weak=2), y)
+
+
+def test_a_second_look_may_read_pixels_where_the_first_does_not(training):
+    images, y = training
+    given = samples(np.unique(y, return_inverse=True)[1], 0, weak=1)
+    both = [replace(sample, image=image) for sample, image in zip(given, images, strict=True)]
+    model = small_model(sources=source("weak"), second_look=small_model().sources).fit(both, y)
+    assert not model.assess(both).unfamiliar.any()
+    assert model.score(both, y) > 0.9

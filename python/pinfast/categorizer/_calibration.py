@@ -23,19 +23,25 @@ from pinfast.labels import Labels
 from pinfast.vectors import passing_spans
 
 
-def choose_references(
-    features: Features, vectors: TrainingVectors, data: TrainingSet, seed: int
-) -> tuple[References, Array]:
-    """One image from each of some groups, evenly from the classes; and each image's own, or -1."""
-    order = np.random.default_rng(seed).permutation(len(data))
-    rows = order[np.sort(np.unique(data.groups[order], return_index=True)[1])]
+def _choose_references(data: TrainingSet, seed: int) -> Array:
+    """The rows of some distinct pictures, drawn evenly from the classes and the groups."""
+    rows = _one_of_each(data.pictures if np.ptp(data.pictures) else data.groups, seed)
+    rows = rows[np.argsort(_turns(data.groups[rows]), kind="stable")]
     classes = np.nan_to_num(data.labels.indicator[rows]).argmax(axis=1)
-    by_class = np.argsort(classes, kind="stable")
-    turns = np.arange(len(rows)) - np.searchsorted(classes[by_class], classes[by_class])
-    rows = np.sort(rows[by_class[np.argsort(turns, kind="stable")[:MOST_REFERENCES]]])
-    of_group = np.full(data.groups.max() + 1, -1)
-    of_group[data.groups[rows]] = np.arange(len(rows))
-    return References.of(_sketches(features, vectors, rows)), of_group[data.groups]
+    return np.sort(rows[np.argsort(_turns(classes), kind="stable")[:MOST_REFERENCES]])
+
+
+def _one_of_each(numbers: Array, seed: int) -> Array:
+    """A random position of each distinct number, in random order."""
+    order = np.random.default_rng(seed).permutation(len(numbers))
+    return order[np.sort(np.unique(numbers[order], return_index=True)[1])]
+
+
+def _turns(numbers: Array) -> Array:
+    """For each position, how often its number has come before."""
+    order, turns = np.argsort(numbers, kind="stable"), np.empty(len(numbers), int)
+    turns[order] = np.arange(len(numbers)) - np.searchsorted(numbers[order], numbers[order])
+    return turns
 
 
 def assess_held_out(
@@ -48,11 +54,15 @@ def assess_held_out(
     settings: Settings,
 ) -> tuple[References, Assessment]:
     """The model's references, and the calibrated assessment of the images that have scores."""
-    references, own = choose_references(features, vectors, data, settings.seed)
+    chosen = _choose_references(data, settings.seed)
     rows, threads = np.flatnonzero(np.isfinite(fused).all(axis=1)), thread_count(settings.n_jobs)
-    references = references.for_scores(fused[rows])
+    references = References.of(_sketches(features, vectors, chosen)).for_scores(fused[rows])
     compared = [
-        references.compare(_sketches(features, vectors, part), threads, own[part])
+        references.compare(
+            _sketches(features, vectors, part),
+            threads,
+            data.groups[part, None] == data.groups[chosen],
+        )
         for part in np.split(rows, range(MOST_REFERENCES, len(rows), MOST_REFERENCES))
     ]
     measures, coordinates = map(np.vstack, zip(*compared, strict=True))
@@ -61,7 +71,8 @@ def assess_held_out(
 
     # One of two labels on the same picture is wrong, which says nothing about the model.
     trusted = ~np.isin(rows, np.concatenate([*conflicts, []]))
-    trusted |= trusted.mean() < 0.5
+    if trusted.mean() < 0.5:  # such labels are then the rule, and must count
+        trusted[:] = True
     rare = None
     if labels.indices is not None and not isinstance(settings.class_weight, dict):
         rare = RareClasses.fit(fused[trusted], labels.indices[trusted], data.groups_per_class())
@@ -71,7 +82,9 @@ def assess_held_out(
         ScoreCalibrator().fit(fused[trusted], labels.take(trusted)),
         settings.conformal,
         evidence=evidence,
-        safeguards=Safeguards(Familiarity.fit(evidence, fused, len(np.unique(groups))), rare),
+        safeguards=Safeguards(
+            Familiarity.fit(evidence, fused, len(np.unique(data.pictures[rows]))), rare
+        ),
         embeddings=references.embed(coordinates, fused),
         groups=groups,
         looked_again=None if looked_again is None else looked_again[rows],
@@ -87,7 +100,7 @@ def calibrated(result: Assessment, labels: Labels, rows: Array) -> Assessment:
     )
     # Copies are right or wrong together, so only one of each group counts as evidence.
     if result.groups is not None:
-        rows = rows[np.unique(result.groups[rows], return_index=True)[1]]
+        rows = rows[_one_of_each(result.groups[rows], seed=0)]
     precision = PrecisionControl().fit(
         result.probabilities[rows], labels.take(rows), withheld=result.withheld[rows]
     )
@@ -98,6 +111,8 @@ def calibrated(result: Assessment, labels: Labels, rows: Array) -> Assessment:
 def unseen_rows(result: Assessment) -> Array:
     """The rows that are no copies of training images, and so can calibrate."""
     rows = np.arange(len(result)) if result.seen is None else np.flatnonzero(~result.seen)
+    if not len(result):
+        raise ValueError("there are no images to calibrate on, or none can be read")
     if not len(rows):
         raise ValueError("the model was trained on these images; calibrating needs others")
     if left_out := len(result) - len(rows):

@@ -28,7 +28,7 @@ from pinfast.categorizer._channel import ChannelScores, check_memory, train_chan
 from pinfast.categorizer._distortion import are_few
 from pinfast.categorizer._encoding import encode_images
 from pinfast.categorizer._fusing import fuse_channels
-from pinfast.categorizer._grouping import draw_folds, group_copies
+from pinfast.categorizer._grouping import draw_folds, group_copies, search_copies
 from pinfast.categorizer._parameters import changed_parts, nested_parameters
 from pinfast.categorizer._scorer import Scorer
 from pinfast.categorizer._second_look import train_second_look
@@ -298,6 +298,8 @@ class Categorizer(ClassifierMixin, Transformer):
             if features.learned_maps:  # they learn from the labels, so they had to wait for folds
                 own_features = learn_maps(features, data, folds, settings, progress)
                 vectors = encode_images(own_features, data, settings, held, None, progress)
+                index = search_copies(first, vectors, data, settings.n_jobs)[1]
+                duplicates = replace(duplicates, index=index)
             vectors, later_vectors = vectors[: len(first.channels)], vectors[len(first.channels) :]
 
             channels, held_out = train_channels(first, vectors, data, folds, settings, progress)

@@ -26,9 +26,9 @@ _SMALL_SAMPLE_MARGIN = 15
 # The weights of the standardised measures in the two questions. The best score has a weight of 1.
 _FOREIGN_WEIGHTS = np.array([0, 1, 1, 1]) / 3
 _RANKING_WEIGHTS = np.array([3, 1, 1, 1]) / 6
-# Pixel statistics beyond the range of training take up to this much from the likeness. That decides
-# a doubtful case, but new lighting alone does not make a typical image unfamiliar.
-_MOST_FOR_PIXELS = 1.5
+# A pixel statistic d deviations beyond the range of training takes log2(1 + d) from the likeness,
+# up to this much. So slightly new lighting decides only a doubtful case.
+_MOST_FOR_PIXELS = 3
 # A frame is blank or noise below these contrasts and smoothnesses, unless training had its like.
 _BLANK_LIMITS = np.array([2 / 255, 0.15])
 # Added to the rank of an unfamiliar image, so that it comes below that of every familiar one.
@@ -64,14 +64,14 @@ class Familiarity:
     ranks: Array
 
     @classmethod
-    def fit(cls, evidence: Array, fused: Array, n_groups: int) -> Self:
+    def fit(cls, evidence: Array, fused: Array, n_pictures: int) -> Self:
         values = np.column_stack([evidence[:, :N_MEASURES], fused.max(axis=1)])
         ranges = np.quantile(evidence[:, N_MEASURES:], [0, 1], axis=0)
         spreads = np.maximum(values.std(axis=0), 1e-4)
         draft = cls(np.median(values, axis=0), spreads, ranges, -np.inf, np.empty(0))
         likeness = np.sort(draft._standardised(evidence) @ _FOREIGN_WEIGHTS)
         allowed = max(1, int(_UNFAMILIAR_SHARE * (len(likeness) + 1)))
-        margin = _SMALL_SAMPLE_MARGIN / n_groups * max(likeness.std(), 0.5)
+        margin = _SMALL_SAMPLE_MARGIN / n_pictures * max(likeness.std(), 0.5)
         draft = replace(draft, cut=float(likeness[allowed - 1] - margin))
         return replace(draft, ranks=np.sort(draft._rank(evidence, fused)))
 
@@ -83,7 +83,9 @@ class Familiarity:
         deviations = np.maximum((highest - lowest) / 4, 0.01)
         beyond = (np.maximum(lowest - statistics, statistics - highest) / deviations).max(axis=1)
         likeness = self._standardised(evidence) @ _FOREIGN_WEIGHTS
-        return is_blank | (likeness - beyond.clip(0, _MOST_FOR_PIXELS) < self.cut)
+        return is_blank | (
+            likeness - np.minimum(np.log2(1 + beyond.clip(0)), _MOST_FOR_PIXELS) < self.cut
+        )
 
     def p_values(self, evidence: Array, fused: Array) -> Array:
         as_strange = np.searchsorted(self.ranks, self._rank(evidence, fused), side="right")

@@ -100,12 +100,12 @@ class Features:
         extractors = [source.extractor_ for source in [*self.sources.values(), *self._read_by_maps]]
         return decoded(with_reading(image, self.reading), extractors)
 
-    def encode(self, image: ImageLike, threads: int = 1) -> list[Array]:
+    def encode(self, sample: ImageLike, threads: int = 1) -> list[Array]:
         """Encode one image.
 
         Parameters
         ----------
-        image : path, bytes, Pillow image, array or Sample
+        sample : path, bytes, Pillow image, array or Sample
         threads : int
 
         Returns
@@ -115,7 +115,7 @@ class Features:
             if the channel's map depends on the class.
         """
         vectors: list[Array] = []
-        for views in self.views(image, threads):
+        for views in self.views(sample, threads):
             sides = zip(*(view.vectors(threads) for view in views), strict=True)
             vectors += [np.mean(side, axis=0) if self.mirror else side[0] for side in sides]
         return vectors

@@ -13,6 +13,7 @@ from pinfast.categorizer._settings import Settings
 from pinfast.categorizer._training_set import TrainingSet
 from pinfast.embedding import (
     VECTOR_BITS,
+    Copies,
     CopyIndex,
     find_copies,
     fingerprints,
@@ -42,6 +43,17 @@ def group_copies(
 
     ``vectors`` begins with the channels of ``features``.
     """
+    found, index = search_copies(features, vectors, data, n_jobs)
+    conflicts = [rows for rows in _sets(found.same) if _disagree(data.labels.indicator[rows])]
+    _warn_of(conflicts, data)
+    grouped = replace(data, groups=_with_copies(data.groups, found.near), pictures=found.near)
+    return grouped, Duplicates(_sets(found.near), conflicts, index)
+
+
+def search_copies(
+    features: Features, vectors: TrainingVectors, data: TrainingSet, n_jobs: int | None
+) -> tuple[Copies, CopyIndex]:
+    """The copies among the training images, and the index that recognises further ones."""
     firsts = [columns[0] for columns in vectors[: len(features.channels)]]
     # The longest vector says most about the individual image.
     channel = int(np.argmax([matrix.shape[1] for matrix in firsts]))
@@ -63,12 +75,20 @@ def group_copies(
     found = find_copies(
         prints, _class_sizes(data.labels), np.array(exact, np.uint64), matrix.shape[1], n_jobs
     )
-    conflicts = [rows for rows in _sets(found.same) if _disagree(data.labels.indicator[rows])]
-    _warn_of(conflicts, data)
-    groups = joined(data.groups, found.near)
-    index = CopyIndex.of(channel, matrix.shape[1], centre, prints, found.scales)
-    duplicates = Duplicates(_sets(found.near), conflicts, index)
-    return replace(data, groups=groups) if groups.any() else data, duplicates
+    return found, CopyIndex.of(channel, matrix.shape[1], centre, prints, found.scales)
+
+
+def _with_copies(given: Array, pictures: Array) -> Array:
+    """Groups that keep copies together, and the ``given`` groups as far as that leaves folds.
+
+    A few copies can chain most groups into one. They then move to the group of their first instead.
+    If even that leaves one group, the given groups all held the same pictures, and are dropped.
+    """
+    merged = joined(given, pictures)
+    if np.bincount(merged).max() <= max(len(given) / 2, np.bincount(given).max()):
+        return merged
+    moved = given[np.unique(pictures, return_index=True)[1][pictures]]
+    return next(groups for groups in (moved, pictures, given) if np.ptp(groups))
 
 
 def draw_folds(data: TrainingSet, settings: Settings) -> Array:

@@ -15,7 +15,7 @@ from pinfast.categorizer._familiarity import N_EVIDENCE, gather_evidence
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._second_look import SecondLook
 from pinfast.categorizer._second_stage import SecondStage
-from pinfast.categorizer._training_set import ErrorHandler
+from pinfast.categorizer._training_set import ErrorHandler, decoded_for_all
 from pinfast.embedding import (
     Appearance,
     CopyIndex,
@@ -26,7 +26,7 @@ from pinfast.embedding import (
     sketch,
 )
 from pinfast.fusion import FusionRule
-from pinfast.images import Picture, Sample
+from pinfast.images import Picture, Sample, with_reading
 
 # A batch shares one pass over the classifiers' weights.
 _BATCH_BYTES, _BATCH_ROWS = 1 << 25, 1024
@@ -95,6 +95,8 @@ class Scorer:
         """What the fusion rule is given for some samples."""
         batches, threads = self._batches(samples, n_jobs, None), thread_count(n_jobs)
         parts = [self._score_channels(batch.vectors, threads) for batch in batches]
+        if not parts:
+            return ChannelScores(np.empty((len(self.channels), 0, len(self.fusion.classes_))), None)
         scores, confidences = zip(*parts, strict=True)
         return ChannelScores(
             np.hstack(scores), None if confidences[0] is None else np.hstack(confidences)
@@ -167,7 +169,7 @@ class Scorer:
 
     def _encode(self, sample: Sample, threads: int) -> tuple[Sample, _Encoded | ValueError]:
         try:
-            decoded = self.features.decode(sample)
+            decoded = self._decode(sample)
             vectors = self.features.encode(decoded, threads)
         except ValueError as error:
             return sample, error
@@ -175,6 +177,14 @@ class Scorer:
         kept = None if self.second_look is None else decoded
         appearance = appearance_of(decoded.image, with_thumbnail=self.copy_index is not None)
         return sample, _Encoded(kept, vectors, appearance)
+
+    def _decode(self, sample: Sample) -> Sample:
+        """As in training, one picture serves both looks."""
+        if self.second_look is None:
+            return self.features.decode(sample)
+        sources = self.features.sources | self.second_look.features.sources
+        extractors = [source.extractor_ for source in sources.values()]
+        return decoded_for_all(with_reading(sample, self.features.reading), extractors)
 
     def _score_on_cluster(
         self, samples: Iterable[Sample], on_error: ErrorHandler | None

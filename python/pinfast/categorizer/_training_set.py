@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +13,7 @@ from pinfast import cluster
 from pinfast._utils.arrays import Array
 from pinfast._utils.progress import Progress, reported
 from pinfast.categorizer._features import Features
-from pinfast.descriptors import ORH, decoded
+from pinfast.descriptors import ORH, decoded, reads_pixels
 from pinfast.embedding import Appearance, appearance_of
 from pinfast.images import Picture, Sample, image_path, with_reading
 from pinfast.labels import Labels, distinct_values, read_labels, read_training_labels
@@ -31,6 +31,7 @@ class TrainingSet:
     """Images with their labels and group numbers, and their positions among those given.
 
     ``decoded`` holds the samples again, with the pictures that the check of the files could keep.
+    ``pictures`` has a number that copies share, once those have been looked for.
     """
 
     samples: list[Sample]
@@ -39,6 +40,7 @@ class TrainingSet:
     rows: Array
     appearances: Sequence[Appearance] = ()
     decoded: Sequence[Sample] = ()
+    pictures: Array = field(default_factory=lambda: np.empty(0, int))
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -135,15 +137,20 @@ def _look_at(
     extractors = [source.extractor or ORH() for source in features.sources.values()]
     map_is_a_file = isinstance(sample.saliency_map, str | os.PathLike | None)
     try:
-        for extractor in extractors:
-            if getattr(extractor, "max_pixels", None) == 0:
-                extractor.stream(sample)
-        image = decoded(sample, extractors).image
+        image = decoded_for_all(sample, extractors).image
         if features.needs_supplied_maps and map_is_a_file:
             supplied_map(sample)
     except ValueError as error:
         return error
     return image if wants_picture and isinstance(image, Picture) else None, appearance_of(image)
+
+
+def decoded_for_all(sample: Sample, extractors: Sequence[Any]) -> Sample:
+    """The decoded sample. It is an error if any precomputed descriptors are missing or wrong."""
+    for extractor in extractors:
+        if not reads_pixels(extractor):
+            extractor.stream(sample)
+    return decoded(sample, extractors)
 
 
 def _checked_groups(numbers: Array) -> Array:

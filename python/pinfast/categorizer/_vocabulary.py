@@ -16,12 +16,15 @@ from pinfast.categorizer._distortion import distorted
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._settings import Settings, resolve_settings
 from pinfast.categorizer._training_set import TrainingSet, readable
-from pinfast.descriptors import ORH, remembering_tokens
+from pinfast.descriptors import ORH, reads_pixels, remembering_tokens
 from pinfast.encoding import FisherEncoder, ImageEncoder, TooFewPointsError
-from pinfast.images import Sample, learn_reading, with_reading
+from pinfast.images import Reading, Sample, learn_reading, with_reading
 
 # A vocabulary that has to shrink keeps this many distinct descriptors for each component.
 _POINTS_PER_COMPONENT = 10
+# A warm start keeps its levels while the images' own lie at most this share of the range outside
+# them, and their white is above this share of it.
+_LEVEL_SLACK, _DIMMEST = 0.1, 0.2
 
 
 def learn_features(
@@ -60,13 +63,23 @@ def learn_levels(
     """
     features, bands = settings.features, settings.features.reading.bands
     extractors = [source.extractor for source in features.sources.values()]
-    if all(getattr(extractor, "max_pixels", None) == 0 for extractor in extractors):
+    if not any(map(reads_pixels, extractors)):
         return features
     reading = learn_reading(samples, settings.white_level, bands, n_jobs=settings.n_jobs)
-    if earlier is not None and reading.learned and reading.bands == earlier.reading.bands:
-        same_kind = (reading.white_level is None) == (earlier.reading.white_level is None)
-        reading = earlier.reading if same_kind else reading
+    if earlier is not None and _still_suits(earlier.reading, reading):
+        reading = earlier.reading
     return replace(features, reading=reading)
+
+
+def _still_suits(earlier: Reading, learned: Reading) -> bool:
+    if not learned.learned or learned.bands != earlier.bands:
+        return False
+    if learned.white_level is None or earlier.white_level is None:
+        return learned.white_level == earlier.white_level
+    span = earlier.white_level - earlier.black_level
+    black = (learned.black_level - earlier.black_level) / span
+    white = (learned.white_level - earlier.black_level) / span
+    return earlier.learned and black > -_LEVEL_SLACK and _DIMMEST < white < 1 + _LEVEL_SLACK
 
 
 def learn_vocabularies(

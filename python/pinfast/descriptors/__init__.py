@@ -6,7 +6,7 @@ holding them all.
 """
 
 from pinfast.descriptors._dense import COL, MAX_DESCRIPTORS, ORH
-from pinfast.descriptors._extractor import Extractor, decoded, describe
+from pinfast.descriptors._extractor import Extractor, decoded, describe, reads_pixels
 from pinfast.descriptors._neural import NeuralPatches, remembering_tokens
 from pinfast.descriptors._patches import Patches, SetLike, as_patches
 from pinfast.descriptors._precomputed import Precomputed
@@ -23,5 +23,6 @@ __all__ = [
     "as_patches",
     "decoded",
     "describe",
+    "reads_pixels",
     "remembering_tokens",
 ]

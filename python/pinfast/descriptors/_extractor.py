@@ -132,6 +132,20 @@ class Extractor(Transformer):
         return tags
 
 
+def reads_pixels(extractor: Any) -> bool:
+    """Whether an extractor or a function looks at the image, which `Precomputed` does not.
+
+    Parameters
+    ----------
+    extractor : Extractor, callable or None
+
+    Returns
+    -------
+    bool
+    """
+    return getattr(extractor, "max_pixels", None) != 0
+
+
 def describe(extractor: Any, sample: Sample, threads: int = 1) -> Patches:
     """The patches from an `Extractor`, or from a function of the H x W x C pixels.
 

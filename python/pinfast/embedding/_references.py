@@ -52,12 +52,12 @@ class References:
         return replace(self, score_centres=held_out.mean(axis=0), score_spread=spread)
 
     def compare(
-        self, sketches: Array, threads: int, own: Array | None = None
+        self, sketches: Array, threads: int, left_out: Array | None = None
     ) -> tuple[Array, Array]:
         """How alike each sketch is to the references, and its coordinates in their span.
 
-        ``own`` names for each sketch a reference that the measures leave out, or -1, so that a
-        training image is measured as a new one would be.
+        ``left_out`` marks for each sketch the references of its own group, which the measures then
+        ignore, so that a training image is measured as a new one would be.
 
         The measures, all larger for a more familiar image, are the mean cosine with the three
         nearest references, that cosine relative to their own, the mean cosine with all, and the
@@ -67,13 +67,15 @@ class References:
         cosines = apply_weights(sketches, rows, threads).astype(np.float64)
         coordinates = cosines @ whitening.T
         squared_length = np.einsum("ij,ij->i", coordinates, coordinates)
-        if own is not None:
-            # Without reference j, k' H k loses (H k)_j^2 / H_jj.
-            images = np.flatnonzero(own >= 0)
-            columns = whitening[:, own[images]].T
-            lost = (coordinates[images] * columns).sum(axis=1) ** 2 / (columns**2).sum(axis=1)
-            squared_length[images] -= lost
-            cosines[images, own[images]] = np.nan
+        if left_out is not None:
+            # Without the references S, k' H k loses (H k)_S' (H_SS)^-1 (H k)_S, which is the square
+            # of the coordinates' projection on those columns of W.
+            firsts = np.where(left_out.any(axis=1), left_out.argmax(axis=1), -1)
+            for first in np.unique(firsts[firsts >= 0]):
+                images = np.flatnonzero(firsts == first)
+                basis = np.linalg.qr(whitening[:, left_out[images[0]]])[0]
+                squared_length[images] -= np.square(coordinates[images] @ basis).sum(axis=1)
+            cosines[left_out] = np.nan
         nearest, closeness = _nearest(cosines)
         measures = [
             closeness,
@@ -116,4 +118,4 @@ def _nearest(cosines: Array) -> tuple[Array, Array]:
     """Each row's nearest references and its mean cosine with them; NaN stands for one left out."""
     count = min(_NEIGHBOURS, cosines.shape[1] - 1)
     nearest = np.argpartition(-cosines, count - 1, axis=1)[:, :count]
-    return nearest, np.take_along_axis(cosines, nearest, axis=1).mean(axis=1)
+    return nearest, np.nanmean(np.take_along_axis(cosines, nearest, axis=1), axis=1)

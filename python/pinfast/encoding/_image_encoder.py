@@ -16,7 +16,7 @@ from pinfast._utils.progress import Progress, length_of, reported
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import map_in_order, thread_count
 from pinfast._utils.transformer import Transformer
-from pinfast.descriptors import ORH, Extractor, Patches, decoded, describe
+from pinfast.descriptors import ORH, Extractor, Patches, decoded, describe, reads_pixels
 from pinfast.encoding._codes import Codes
 from pinfast.encoding._encoder import Encoder, stack
 from pinfast.encoding._fisher import FisherEncoder
@@ -139,8 +139,7 @@ class ImageEncoder(Transformer):
         chosen = sample_items(as_samples(images), self.max_images, sampler)
         if not chosen:
             raise ValueError("images is empty")
-        reads_pixels = getattr(extractor, "max_pixels", None) != 0
-        reading = learn_reading(chosen if reads_pixels else [], n_jobs=self.n_jobs)
+        reading = learn_reading(chosen if reads_pixels(extractor) else [], n_jobs=self.n_jobs)
         chosen = [with_reading(sample, reading) for sample in chosen]
         if isinstance(extractor, Extractor):
             extractor.fit(chosen)  # a network pins its weights
@@ -247,7 +246,7 @@ class ImageEncoder(Transformer):
         """
         patches = self.patches(mirrored or sample, threads) if codes is None else codes.patches
         # Precomputed descriptors stay where they are, whichever way the pixels face.
-        moved = mirrored is not None and getattr(self.extractor_, "max_pixels", None) != 0
+        moved = mirrored is not None and reads_pixels(self.extractor_)
         own = [self.saliency if item is None else item for item in maps]
         return View(self.encoder_, sample, patches, own, codes, moved)
 
