@@ -30,7 +30,7 @@ class BoxColumns(NamedTuple):
 
 
 def box_columns(table: Table) -> BoxColumns | None:
-    """Corners, or a corner or centre with a size. If none passes 1, they are shares of a side."""
+    """Corners, or a corner or centre with a size. If none passes 1.5, they are relative."""
     sized = [f"{point} {size}" for point in _TOP_LEFTS + _CENTRES for size in _SIZES]
     for names in (*_CORNERS, *sized):
         found = [table.find([f"bbox{name}", f"box{name}", name]) for name in names.split()]
