@@ -185,7 +185,7 @@ def _gains_figure(records, published_gains):
         first = accuracy(_accuracies(group) / 100)
         for rule, panel in zip(RULES, panels.values(), strict=True):
             second = accuracy(_accuracies(group, rule) / 100)
-            panel[f"{name}, {size} a class"] = compared(second, first, after, before)
+            panel[f"{name}, {size} per class"] = compared(second, first, after, before)
     return gain_figure(panels, "Gain over stage one (points; splits resampled)")
 
 
@@ -197,7 +197,9 @@ def _top_figure(records, published):
             rates = np.mean([record["first"]["top"] for record in group], axis=0)
             axes.plot(TOP_COUNTS, rates, "o-", markersize=4, label=name)
     axes.plot(list(published), list(published.values()), "kx", label="ScSPM, published")
-    axes.set(xlabel="N", ylabel=f"Test images (%), at {PAPER_PER_CLASS} a class", xticks=TOP_COUNTS)
+    axes.set(
+        xlabel="N", ylabel=f"Test images (%), at {PAPER_PER_CLASS} per class", xticks=TOP_COUNTS
+    )
     axes.set_title("Figure 1: the true class is among the best N", size="medium")
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")

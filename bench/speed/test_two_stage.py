@@ -113,7 +113,7 @@ def test_second_stage(race, data, per_class, n_candidates):
         return list(map(second_look, scores, rows))
 
     race(
-        f"Stage two, {len(scores)} images one by one, N = {n_candidates}, {per_class} a class",
+        f"Stage two, {len(scores)} images one by one, N = {n_candidates}, {per_class} per class",
         ours,
         {"scikit-learn": peer},
         targets={"scikit-learn": 30},

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _MOST_CLASSES = 22
-_DOTS_AN_INCH = 130
+_DOTS_PER_INCH = 130
 
 
 def explain(
@@ -71,6 +71,6 @@ def explain(
         if name is not None and Path(name).is_file():
             exemplar = Sample(name, reading=model.features_.reading)
     plot.explanation(explained, exemplar, "Training image that won", figure=figure)
-    figure.savefig(output, dpi=_DOTS_AN_INCH)
+    figure.savefig(output, dpi=_DOTS_PER_INCH)
     shown = zip(explained.classes.tolist(), explained.probabilities.tolist(), strict=True)
     print_rows([{"label": str(name), "probability": value, **row} for name, value in shown], form)
