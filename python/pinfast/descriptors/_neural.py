@@ -1,5 +1,6 @@
 """A layer of a pretrained network, as descriptors."""
 
+import functools
 import math
 import os
 from collections.abc import Iterable, Sequence
@@ -174,9 +175,9 @@ class NeuralPatches(Extractor):
         return Patches(descriptors, _tiles(grid.shape[:2], picture.shape), picture.shape)
 
     def _extract(self, image: ImageLike, threads: int) -> Patches:
-        """With descriptors of their own, which the caller may change."""
+        """With arrays of their own, which the caller may change."""
         patches = self.stream(image, threads)
-        return Patches(patches.descriptors.copy(), patches.boxes, patches.shape)
+        return Patches(patches.descriptors.copy(), patches.boxes.copy(), patches.shape)
 
     def _network(self) -> Network:
         self.check_parameters()
@@ -190,10 +191,12 @@ class NeuralPatches(Extractor):
         return read_network(self.model, self.precision == "int8", self.mean, self.std)
 
     def _with_layer(self, network: Network) -> Network:
+        """The network, which from now on gives this extractor's layer."""
         if self.layer is not None and self.layer not in network.layers:
             raise ValueError(
                 f"layer must be one of {', '.join(network.layers)}, not {self.layer!r}"
             )
+        network.wanted.add(self.layer)
         return network
 
     def check_parameters(self) -> None:
@@ -242,8 +245,9 @@ def _split(output: Array, side: int | None) -> tuple[Array, Array]:
     raise OSError("the layer's shape must be 1 x D x H x W, 1 x T x D or 1 x D")
 
 
+@functools.lru_cache(maxsize=16)
 def _tiles(grid: tuple[int, ...], shape: Shape) -> Array:
-    """The boxes that cut an image into rows x columns equal parts, row by row."""
+    """The boxes that cut an image into rows x columns equal parts, row by row; read-only."""
     ys, xs = (
         (np.arange(count + 1) * side / count).astype(np.float32)
         for count, side in zip(grid, shape, strict=True)
@@ -251,4 +255,5 @@ def _tiles(grid: tuple[int, ...], shape: Shape) -> Array:
     boxes = np.empty((*grid, 4), np.float32)
     boxes[..., 0], boxes[..., 2] = xs[:-1], xs[1:]
     boxes[..., 1], boxes[..., 3] = ys[:-1, None], ys[1:, None]
+    boxes.flags.writeable = False
     return boxes.reshape(-1, 4)

@@ -36,8 +36,10 @@ class MaxEncoder(MeanEncoder):
         members = pyramid.members(patches).astype(bool)
         peaks = np.zeros((columns.shape[1], len(members), patches.width), np.float32)
         for regions, column in zip(peaks, columns.T, strict=True):
-            values = patches.descriptors * column[:, None]
+            values = (
+                patches.descriptors if weights is None else patches.descriptors * column[:, None]
+            )
             for peak, inside in zip(regions, members & (column > 0), strict=True):
                 if inside.any():
-                    values[inside].max(axis=0, out=peak)
+                    (values if inside.all() else values[inside]).max(axis=0, out=peak)
         return peaks

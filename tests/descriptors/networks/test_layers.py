@@ -82,12 +82,15 @@ def test_weights_may_be_stored_in_half_precision(dtype, tmp_path, photo):
 def test_every_block_of_a_convolutional_network_is_that_of_timm(model):
     picture = load_picture(timm_reference.picture())
     extractor = NeuralPatches(model, size=timm_reference.SIZE).fit()
-    default = extractor.extract(picture)
+    default = extractor.extract(picture)  # of a pass that leaves out the earlier layers
+    extractor.network_.wanted.update(extractor.layer_names())
     with np.load(timm_reference.RECORD) as record:
         for layer, expected in record[model]:
             found = extractor.set_params(layer=layer.decode()).extract(picture).descriptors
             assert_allclose(timm_reference.excerpt(found), expected, rtol=1e-3, atol=2e-3)
     assert len(default) == 16
+    again = extractor.set_params(layer=None).extract(load_picture(timm_reference.picture()))
+    assert_allclose(again.descriptors, default.descriptors, atol=1e-4)
     whole = extractor.set_params(layer=None, tokens="global").extract(picture)
     assert_array_equal(whole.descriptors, found)  # the head
 

@@ -59,6 +59,11 @@ class Network:
         digest.update(repr(self._settings).encode())
         return digest.digest()
 
+    @cached_property
+    def wanted(self) -> set[str | None]:
+        """The layers that anyone has asked for so far. Callers add to it."""
+        return set()
+
     def shared(self) -> Network:
         """The process's one copy, so that equal networks are run, and saved, only once."""
         return _LIVING.setdefault(self.digest, self)
@@ -69,14 +74,16 @@ class Network:
         return max(1, round(size / step)) * step
 
     def run(self, pixels: Array, side: int, threads: int) -> dict[str, Array]:
-        """Every layer for one image, with maps as 1 x H x W x D.
+        """At least the `wanted` layers and the last two for one image, with maps as 1 x H x W x D.
 
         Images are never batched, so none affects another.
         """
-        image = self._prepared(pixels, side)
+        image, layers = self._prepared(pixels, side), self.layers
+        if self.channels_last:  # each map is then a copy, and all of them take a tenth of the pass
+            layers = (*(name for name in layers[:-2] if name in self.wanted), *layers[-2:])
         try:
-            runner = session(self, self.graph, side, threads)
-            outputs = runner.run(self.layers, {runner.get_inputs()[0].name: image})
+            runner = session(self, self.graph, layers, side, threads)
+            outputs = runner.run(layers, {runner.get_inputs()[0].name: image})
         except (ImportError, MemoryError):
             raise
         except Exception as error:  # not a ValueError, which callers blame on the image
@@ -84,7 +91,7 @@ class Network:
             raise OSError(f"cannot run the network with size={side}: {reason}") from error
         if not self.channels_last:
             outputs = [np.moveaxis(item, 1, 3) if item.ndim == 4 else item for item in outputs]
-        return dict(zip(self.layers, outputs, strict=True))
+        return dict(zip(layers, outputs, strict=True))
 
     def _prepared(self, pixels: Array, side: int) -> Array:
         """The whole image is kept, where a central crop would lose objects."""

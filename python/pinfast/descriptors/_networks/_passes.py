@@ -72,9 +72,10 @@ def _recalled_or_run(
     earlier = memory.passes.get(key, {})
     if earlier and _has(earlier, layer):
         return earlier
+    wanted = {layer, *earlier}.union(*(memory.wanted for memory in memories))
+    network.wanted.update(wanted)
     outputs = network.run(pixels, side, threads)
-    wanted = {layer, *earlier, _default(outputs, True), _default(outputs, False)}
-    wanted = wanted.union(*(memory.wanted for memory in memories))
+    wanted |= {_default(outputs, True), _default(outputs, False)}
     kept = {name: values for name, values in outputs.items() if name in wanted}
     growth = sum(values.nbytes for name, values in kept.items() if name not in earlier)
     if memory.size + growth <= _MEMORY_BYTES:

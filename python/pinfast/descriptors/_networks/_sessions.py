@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,25 +12,29 @@ from pinfast.descriptors._networks._vetting import vet
 
 _ONLY_FATAL_MESSAGES = 4  # errors are raised, so printing them too would say them twice
 
-# By the object that holds the graph, and then by (side, threads).
-_SESSIONS: WeakKeyDictionary[object, dict[tuple[int, int], Any]] = WeakKeyDictionary()
+# By the object that holds the graph, and then by (side, threads): a session's layers, and itself.
+_SESSIONS: WeakKeyDictionary[object, dict[tuple[int, int], tuple[Sequence[str], Any]]]
+_SESSIONS = WeakKeyDictionary()
 _LOCK = threading.RLock()
 
 
-def session(owner: object, graph: Array, side: int, threads: int) -> Any:
-    """A session that lives as long as ``owner``. Several threads may run it at once."""
+def session(owner: object, graph: Array, layers: Sequence[str], side: int, threads: int) -> Any:
+    """A session for these layers, which lives as long as ``owner``. Threads may share it."""
     with _LOCK:
         sessions = _SESSIONS.setdefault(owner, {})
-        if (side, threads) not in sessions:
-            sessions[side, threads] = _open(graph.tobytes(), side, threads)
-        return sessions[side, threads]
+        if (side, threads) not in sessions or sessions[side, threads][0] != layers:
+            sessions[side, threads] = layers, _open(graph.tobytes(), layers, side, threads)
+        return sessions[side, threads][1]
 
 
-def _open(graph: bytes, side: int, threads: int) -> Any:
+def _open(graph: bytes, layers: Sequence[str], side: int, threads: int) -> Any:
     # Its official builds otherwise report their use to Microsoft. It reads this as it starts.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     runtime = import_extra("onnxruntime", "neural")
-    vet(graph)
+    model = vet(graph)
+    if len(layers) < len(model.graph.output):
+        extractor = import_extra("onnx.utils", "neural").Extractor(model)
+        graph = extractor.extract_model([model.graph.input[0].name], layers).SerializeToString()
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = _ONLY_FATAL_MESSAGES

@@ -8,8 +8,8 @@ from pinfast._utils.extras import import_extra
 _STANDARD_DOMAINS = ("", "ai.onnx")
 
 
-def vet(graph: bytes) -> None:
-    """Refuse, with a ``ValueError``, all but a self-contained graph of standard operators."""
+def vet(graph: bytes) -> Any:
+    """The parsed graph; a ``ValueError`` unless it is self-contained, of standard operators."""
     onnx = import_extra("onnx", "neural")
     try:
         model = onnx.load_model_from_string(graph)
@@ -27,6 +27,7 @@ def vet(graph: bytes) -> None:
                 raise ValueError(f"the network's graph has the non-standard operator {name}")
             if part.op_type == "Loop":
                 raise ValueError("the network's graph has a Loop, which might never end")
+    return model
 
 
 def _parts(message: Any) -> Iterator[Any]:
