@@ -23,13 +23,13 @@ from bench.experiments import probes
 from bench.experiments.presets import show, stored
 from bench.experiments.protocols import caltech, caltech_splits, voc_split
 from bench.experiments.tables import Table, with_interval
-from bench.experiments.trust import FIELDS, field
+from bench.experiments.trust import FIELDS, field, split
 from pinfast import Categorizer, metrics
 from pinfast.classifiers import KernelRidge
 
 PRESETS = ("neural-fast", "neural")
 RESAMPLES = 400
-TIMED_IMAGES, TIMED_ROUNDS = 20, 3  # per field
+TIMED_IMAGES = 40  # per field
 
 
 def fitted(preset, images, y, n_jobs):
@@ -134,16 +134,20 @@ def probe_from_files(probe, features, paths):
     return probe.decision_function(probes.vectors(features(paths)))
 
 
-def speed_figures(cache, presets=PRESETS):
+def timed_images(name):
+    return np.random.default_rng(0).choice(split(name, seed=0)[2], TIMED_IMAGES, replace=False)
+
+
+def speed_figures(cache):
     """By method, the milliseconds of one core from a file of the field sets to its scores."""
     runs = []
     for name in FIELDS:
         paths, y = field(name)
-        train, test = caltech_splits(y, n_splits=1)[0]
+        train, _ = caltech_splits(y, n_splits=1)[0]
         X = probes.cached_vectors(cache / f"{name}.npz", paths)
         methods = {
             preset: fitted(preset, paths[train], y[train], 1).decision_function
-            for preset in presets
+            for preset in PRESETS
         }
         for method, network, features in [
             ("mobilenet probe", "mobilenet", partial(probes.features, "mobilenet")),
@@ -152,9 +156,8 @@ def speed_figures(cache, presets=PRESETS):
         ]:
             probe = KernelRidge(random_state=0, n_jobs=1).fit(X[network][train], y[train])
             methods[method] = partial(probe_from_files, probe, features)
-        shape = TIMED_ROUNDS, TIMED_IMAGES
-        for timed in np.random.default_rng(0).choice(paths[test], shape, replace=False):
-            runs.append({method: milliseconds(score, timed) for method, score in methods.items()})
+        timed = timed_images(name)
+        runs.append({method: milliseconds(score, timed) for method, score in methods.items()})
     return {method: float(np.mean([run[method] for run in runs])) for method in runs[0]}
 
 

@@ -1,14 +1,16 @@
-"""Draws accuracy on VOC 2007 against images a second, for every preset and two peers.
+"""Accuracy against time, for the presets and their peers.
 
-    python -m bench.experiments.tradeoff
+    python -m bench.experiments.tradeoff fields voc
 
-Results that `presets` and `neural` left in the output folder are used; the rest are measured.
+"fields" draws the field sets' plot, with both linear probes. "voc" prints the hand-crafted presets
+beside VLFeat. Results that `presets` and `neural` left in the output folder are used; the rest are
+measured.
 """
 
 import argparse
 import time
-from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 from threadpoolctl import threadpool_limits
@@ -16,13 +18,16 @@ from threadpoolctl import threadpool_limits
 from bench.experiments import neural
 from bench.experiments.presets import stored, voc_figures
 from bench.experiments.protocols import data_folder, voc_split
+from bench.experiments.trust import FIELDS, split
 from bench.speed import workloads
-from pinfast import Categorizer
+from pinfast import Categorizer, metrics
 from pinfast.classifiers import SVM
 from pinfast.encoding import FisherEncoder, ImageEncoder
 
 HAND_CRAFTED = ("fast", "balanced", "accurate", "pinview")
-CHAIN, PROBE = "Pillow + VLFeat + SVM", "DINOv2 linear probe"
+PLOTTED = HAND_CRAFTED[:3]
+CHAIN = "Pillow + VLFeat + SVM"
+PROBES = {"mobilenet": "MobileNetV3 probe", "dinov2": "DINOv2-small probe"}
 
 
 def chain_accuracy():
@@ -35,7 +40,7 @@ def chain_accuracy():
     return {"fused": 100 * model.fit(training.samples, training.y).score(test.samples, test.y)}
 
 
-def images_a_second():
+def images_per_second():
     """On one thread: the best of three interleaved rounds over ten photographs."""
     data = data_folder()
     paths, encoder = workloads.photographs(data, 70)[60:], workloads.fisher_encoder(data)
@@ -52,52 +57,86 @@ def images_a_second():
     return rates
 
 
-def measure(folder, cache):
-    """By method, (images a second, mAP)."""
+def print_voc(folder):
     accuracy = {
         name: stored(folder / f"{name}-voc.json", voc_figures, name, None) for name in HAND_CRAFTED
     }
     accuracy[CHAIN] = stored(folder / "vlfeat-voc.json", chain_accuracy)
-    rates = stored(folder / "presets-speed.json", images_a_second)
-    points = {name: (rates[name], figures["fused"]) for name, figures in accuracy.items()}
-    tokens = stored(folder / "neural-voc.json", neural.voc_figures, cache, None)
-    times = stored(folder / "neural-ms.json", neural.speed_figures, cache)
-    points |= {name: (1e3 / times[name], tokens[name]) for name in neural.PRESETS}
-    points[PROBE] = 1e3 / times["dinov2 probe"], tokens["dinov2 probe, ridge"]
+    rates = stored(folder / "presets-speed.json", images_per_second)
+    for name, figures in accuracy.items():
+        print(f"{name:24} {rates[name]:7.1f} images / s {figures['fused']:6.1f} mAP")
+
+
+def field_accuracy(preset, options):
+    accuracies = []
+    for name in FIELDS:
+        for seed in range(options.splits):
+            training, y, test, truth = split(name, seed)
+            answers = neural.fitted(preset, training, y, options.jobs).predict(test)
+            accuracies.append(100 * metrics.mean_class_accuracy(truth, answers))
+    return np.mean(accuracies)
+
+
+def field_milliseconds(preset):
+    """A hand-crafted preset takes the same time whatever it was trained on."""
+    score = workloads.trained_preset(data_folder(), preset).decision_function
+    return np.mean([neural.milliseconds(score, neural.timed_images(name)) for name in FIELDS])
+
+
+def field_points(options):
+    """By method, (milliseconds per image, mean class accuracy)."""
+    folder = options.output
+    points = {
+        name: (
+            stored(folder / f"{name}-fields-ms.json", field_milliseconds, name),
+            stored(folder / f"{name}-fields-mean.json", field_accuracy, name, options),
+        )
+        for name in PLOTTED
+    }
+    figures, _ = neural.mean_of(neural.field_accuracies(options).values())
+    times = stored(folder / "neural-ms.json", neural.speed_figures, options.cache)
+    points |= {name: (times[name], figures[name][0]) for name in neural.PRESETS}
+    for network, accuracies in neural.better_probes(figures).items():
+        points[PROBES[network]] = times[f"{network} probe"], accuracies[0]
     return points
 
 
 def draw(points):
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
+    for legend, names, style in [
+        ("pinfast, pretrained", neural.PRESETS, "C0o"),
+        ("pinfast, no download", PLOTTED, "C1^"),
+        ("Linear probe on ONNX Runtime", PROBES.values(), "C7s"),
+    ]:
+        axes.plot(*np.transpose([points[name] for name in names]), style, label=legend)
     for name, point in points.items():
-        is_peer = name in (CHAIN, PROBE)
-        axes.scatter(
-            *point, color="dimgrey" if is_peer else "tab:blue", marker="s" if is_peer else "o"
-        )
-        label, rise = (name, -12) if is_peer else (f'"{name}"', 4)
-        axes.annotate(label, point, (6, rise), textcoords="offset points")
+        label = name if name in PROBES.values() else f'"{name}"'
+        axes.annotate(label, point, (0, 7), textcoords="offset points", ha="center")
     axes.set(
-        xscale="log", xlabel="Images a second on one core", ylabel="mAP, VOC 2007 train to val"
+        xscale="log",
+        xlabel="Milliseconds per image on one core, from file to scores",
+        ylabel="Mean accuracy on the five field sets, %",
     )
-    axes.margins(0.18)
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.margins(0.14)
+    axes.set_xticks([2, 5, 10, 20, 50], [2, 5, 10, 20, 50])
     axes.grid(alpha=0.3)
+    axes.legend(loc="upper left", frameon=False)
     axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--cache", type=Path, default=Path("build/cache/neural"))
-    parser.add_argument("--output", type=Path, default=Path("build/experiments"))
-    options = parser.parse_args()
-    for folder in (options.cache, options.output):
-        folder.mkdir(parents=True, exist_ok=True)
-    points = measure(options.output, options.cache)
-    for name, (rate, precision) in points.items():
-        print(f"{name:24} {rate:7.1f} images / s {precision:6.1f} mAP")
-    draw(points).savefig(options.output / "tradeoff.png", dpi=110)
+    parser.add_argument("parts", nargs="+", choices=["fields", "voc"])
+    options = neural.read_options(parser)
+    if "voc" in options.parts:
+        print_voc(options.output)
+    if "fields" in options.parts:
+        points = field_points(options)
+        for name, (milliseconds, accuracy) in points.items():
+            print(f"{name:24} {milliseconds:7.1f} ms {accuracy:6.1f}%")
+        draw(points).savefig(options.output / "tradeoff.png", dpi=110)
 
 
 if __name__ == "__main__":
