@@ -12,9 +12,10 @@ import numpy as np
 
 from pinfast._utils.arrays import Array, whole_number
 from pinfast._utils.threads import thread_count
-from pinfast.categorizer import Categorizer, Channel
+from pinfast.categorizer import Categorizer, Channel, ChannelScores
 from pinfast.encoding import View
-from pinfast.images import ImageLike, MapLike, Sample, as_sample, load_picture, with_reading
+from pinfast.fusion import FusionRule
+from pinfast.images import ImageLike, MapLike, as_sample, load_picture, with_reading
 from pinfast.saliency import Grid, patch_shares
 
 _CELLS = 3000
@@ -58,8 +59,8 @@ def explain(
 ) -> Explanation:
     """Find where in an image the evidence for some classes lies.
 
-    It covers the image as it is. It leaves out the mirror image, a second stage, and any source
-    whose descriptors have no positions.
+    It covers the image as it is, with the second look if it got one. It leaves out the mirror
+    image, a second stage, and any source whose descriptors have no positions.
 
     Parameters
     ----------
@@ -82,31 +83,44 @@ def explain(
     if classes is not None:
         chosen = _columns_of(classes, model.classes_.tolist())
     sample, threads = as_sample(image, saliency_map), thread_count(model.n_jobs)
-    slopes = _fusion_slopes(model, sample)[:, chosen, None, None]
+    slopes = _fusion_slopes(model.fusion_, model.channel_scores([sample]))
+    looks = [(model.features_, model.channels_, slopes)]
+    if (second := model.second_look_) and assessment.looked_again:
+        slopes *= 1 - second.weight
+        later = _fusion_slopes(second.fusion, second.channel_scores(sample, threads))
+        looks.append((second.features, second.channels, second.weight * later))
 
     parts, exact, saliency = [], True, None
-    for index, (view, *_) in enumerate(model.features_.views(sample, threads)):
-        if not view.patches.has_boxes:
-            continue
-        grid = Grid.of(view.patches.shape, _CELLS)
-        if saliency is None:
-            saliency = _first_map(view, grid, chosen[0])
-        codes = view.codes or view.encoder.assign(view.patches, threads)
-        for number, weights in enumerate(view.weights(view.boxes), index * len(view.maps)):
-            shares = []
-            for column, classifier, wanted in _problems(model.channels_[number], weights, chosen):
-                own, is_exact = patch_shares(
-                    view.encoder, codes, column, classifier, wanted, threads
-                )
-                shares.append(own)
+    for features, channels, slopes in looks:
+        for index, (view, *_) in enumerate(features.views(sample, threads)):
+            if not view.patches.has_boxes:
+                continue
+            grid = Grid.of(view.patches.shape, _CELLS)
+            if saliency is None:
+                saliency = _first_map(view, grid, chosen[0])
+            own = slice(index * len(view.maps), (index + 1) * len(view.maps))
+            by_map = _shares(view, channels[own], chosen, threads)
+            for slope, (shares, is_exact) in zip(slopes[own], by_map, strict=True):
+                parts.append(slope[chosen, None, None] * grid.paint(shares, view.boxes))
                 exact &= is_exact
-            parts.append(slopes[number] * grid.paint(np.hstack(shares), view.boxes))
     if not parts:
         raise ValueError("no source of this model has positions, so its evidence has no place")
     pixels = load_picture(with_reading(sample, model.features_.reading), _SHOWN_PIXELS).pixels
     probabilities = assessment.probabilities[0, chosen]
     evidence = np.sum(parts, axis=0)
     return Explanation(pixels, model.classes_[chosen], probabilities, evidence, saliency, exact)
+
+
+def _shares(
+    view: View, channels: Sequence[Channel], chosen: Array, threads: int
+) -> Iterator[tuple[Array, bool]]:
+    """For each map's channel, the patches' shares of the chosen scores, and if they are exact."""
+    codes = view.codes or view.encoder.assign(view.patches, threads)
+    for channel, weights in zip(channels, view.weights(view.boxes), strict=True):
+        problems = _problems(channel, weights, chosen)
+        found = [patch_shares(view.encoder, codes, *problem, threads) for problem in problems]
+        shares, exact = zip(*found, strict=True)
+        yield np.hstack(shares), all(exact)
 
 
 def _first_map(view: View, grid: Grid, column: int) -> Array | None:
@@ -127,12 +141,11 @@ def _problems(
         yield from ((weights[:, c], channel.classifiers[c], np.zeros(1, int)) for c in chosen)
 
 
-def _fusion_slopes(model: Categorizer, sample: Sample) -> Array:
+def _fusion_slopes(fusion: FusionRule, scored: ChannelScores) -> Array:
     """Channels x C: how fast each fused score rises with a channel's, at this image."""
-    scored = model.channel_scores([sample])
     step = 0.01
     raised = [scored.scores + step * unit[:, None, None] for unit in np.eye(len(scored.scores))]
-    fused = [model.fusion_.fuse(own, scored.confidences)[0] for own in [scored.scores, *raised]]
+    fused = [fusion.fuse(own, scored.confidences)[0] for own in [scored.scores, *raised]]
     return (np.array(fused[1:]) - fused[0]) / step
 
 

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import pinfast
 from pinfast import Categorizer, Sample
 from pinfast.classifiers import KernelRidge
-from pinfast.descriptors import Precomputed
-from pinfast.encoding import ImageEncoder, MeanEncoder
+from pinfast.descriptors import COL, Precomputed
+from pinfast.encoding import FisherEncoder, ImageEncoder, MeanEncoder
 from pinfast.explanation import explain
 from pinfast.fusion import KernelSum
 from pinfast.saliency import CenteredGaussian
@@ -56,6 +56,21 @@ def test_added_kernels_work_with_other_parts_and_are_explained(parts, training, 
     model = small_model(fusion=KernelSum(), **parts).fit(*training)
     assert model.score(*unseen) > 0.9
     assert explain(model, unseen[0][0]).exact == ("classifier" not in parts)
+
+
+@pytest.mark.parametrize(("threshold", "weight"), [(np.inf, 0.75), (-np.inf, 0)])
+def test_the_evidence_adds_up_to_the_scores_of_the_looks_taken(threshold, weight, training, unseen):
+    model = small_model(fusion=KernelSum())
+    model.set_params(second_look={"again": ImageEncoder(COL(16, 8, 1), FisherEncoder(1, 8))})
+    look = replace(model.fit(*training).second_look_, threshold=threshold, weight=0.75)
+    model.second_look_, image = look, unseen[0][0]
+    first, second = (
+        fusion.fuse(np.array([own.classifiers[0].intercept_ for own in channels])[:, None])[0]
+        for fusion, channels in [(model.fusion_, model.channels_), (look.fusion, look.channels)]
+    )
+    expected = model.decision_function([image])[0] - (1 - weight) * first - weight * second
+    evidence = explain(model, image, classes=list(model.classes_)).evidence
+    assert_allclose(evidence.sum(axis=(1, 2)), expected, atol=2e-3)
 
 
 def two_looks(y, weak):

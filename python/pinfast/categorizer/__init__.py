@@ -11,9 +11,17 @@ Prediction runs through `_features` (image to vectors), `_scorer` (vectors to fu
 
 from pinfast.categorizer._assessment import Assessment
 from pinfast.categorizer._cache import sample_digest
-from pinfast.categorizer._channel import Channel
+from pinfast.categorizer._channel import Channel, ChannelScores
 from pinfast.categorizer._estimator import Categorizer
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._vocabulary import learn_features
 
-__all__ = ["Assessment", "Categorizer", "Channel", "Features", "learn_features", "sample_digest"]
+__all__ = [
+    "Assessment",
+    "Categorizer",
+    "Channel",
+    "ChannelScores",
+    "Features",
+    "learn_features",
+    "sample_digest",
+]

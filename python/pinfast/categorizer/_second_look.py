@@ -7,13 +7,14 @@ import numpy as np
 from pinfast._utils.arrays import Array
 from pinfast._utils.progress import Progress
 from pinfast._utils.registry import saveable
-from pinfast.categorizer._channel import Channel, train_channels
+from pinfast.categorizer._channel import Channel, ChannelScores, train_channels
 from pinfast.categorizer._encoding import TrainingVectors
 from pinfast.categorizer._features import Features
 from pinfast.categorizer._fusing import fuse_channels
 from pinfast.categorizer._settings import Settings
 from pinfast.categorizer._training_set import TrainingSet
 from pinfast.fusion import FusionRule
+from pinfast.images import Sample
 from pinfast.labels import Labels
 from pinfast.metrics import mean_average_precision
 
@@ -54,6 +55,11 @@ class SecondLook:
 
     def doubtful(self, first: Array) -> Array:
         return margins(first, self.multilabel) < self.threshold
+
+    def channel_scores(self, sample: Sample, threads: int) -> ChannelScores:
+        """What the fusion rule is given for one image."""
+        pairs = zip(self.channels, self.features.encode(sample, threads), strict=True)
+        return ChannelScores.stack([channel.score(own[None], threads) for channel, own in pairs])
 
     def blend(self, first: Array, second: Array) -> Array:
         return (1 - self.weight) * first + self.weight * second
