@@ -1,7 +1,6 @@
 """Named settings for `Categorizer`. One preset serves all kinds of photographs."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from pinfast.classifiers import SVM, KernelRidge
@@ -16,15 +15,14 @@ _QUARTERS = (1, 2)
 _QUARTERS_AND_BANDS = (1, 2, (3, 1))
 
 
-def _orh(*, patch_size: int, pixels: int, step: int = 4, colour: bool = False) -> ORH:
+def _orh(*, patch_size: int, pixels: int, colour: bool = False) -> ORH:
     """Every image is brought to one area, so a patch covers the same share of each.
 
-    A small image skips the finest scales, at which it has no detail to show. A step of a quarter
-    of the patch is fastest, since neighbouring patches then share all their cells.
+    A small image skips the finest scales, at which it has no detail to show.
     """
     return ORH(
         patch_size=patch_size,
-        step=step,
+        step=4,
         n_scales=5,
         root=True,
         colour=colour,
@@ -49,8 +47,6 @@ def _source(
     width: int,
     pyramid: PyramidLike = _QUARTERS_AND_BANDS,
     cutoff: float = 1e-3,
-    descriptors_per_component: int = 500,
-    max_iter: int = 20,
 ) -> ImageEncoder:
     """``width`` counts the two appended coordinates, and is fastest as a multiple of 16."""
     encoder = FisherEncoder(
@@ -61,8 +57,7 @@ def _source(
         even_grids=True,
         normalize="component",
         cutoff=cutoff,
-        max_descriptors=descriptors_per_component * n_components,
-        max_iter=max_iter,
+        max_iter=20,
         variance_floor=1e-2,
     )
     return ImageEncoder(extractor, encoder, max_images=300)
@@ -78,11 +73,9 @@ def _fast() -> dict[str, Any]:
 
 
 def _balanced() -> dict[str, Any]:
-    orh, col = _orh(patch_size=20, step=5, pixels=160_000), _col(n_scales=4, pixels=50_000)
-    source = partial(_source, descriptors_per_component=300, max_iter=10)
     sources = {
-        "orh": source(orh, n_components=224, width=64),
-        "col": source(col, n_components=112, width=32, cutoff=1e-2),
+        "orh": _source(_orh(patch_size=24, pixels=160_000), n_components=224, width=64),
+        "col": _source(_col(n_scales=4, pixels=50_000), n_components=112, width=32),
     }
     return {"sources": sources, "classifier": KernelRidge()}
 
