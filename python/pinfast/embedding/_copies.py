@@ -23,8 +23,10 @@ from pinfast.embedding._fingerprints import HASH_WORDS, distances
 # The ratios below which two images are copies, and the one below which they are one picture.
 _BY_VECTORS, _BY_PIXELS, _BY_BOTH = 0.3, 0.38, (0.75, 0.55)
 _SAME_PIXELS = 0.2
+# Vectors this long describe the layout too, and are rarely close by chance.
+_LONG, _BY_LONG_VECTORS = 50_000, 0.6
 # All featureless images have one vector, so pixels this far apart overrule the vectors.
-_UNRELATED_PIXELS = 0.65
+_UNRELATED_PIXELS = 0.72
 # The shares of a side by which a copy may be cropped. A model keeps no thumbnails to crop, so a new
 # image is also extended to fit.
 _TRIMS, _TRIMS_OF_NEW = (0, 0.03, 0.06, 0.09), (-0.09, -0.06, -0.03, 0, 0.03, 0.06, 0.09)
@@ -92,7 +94,7 @@ class CopyIndex:
         known = np.zeros(len(fingerprints), bool)
         for rows in _blocks(len(fingerprints)):
             found = distances(fingerprints[rows], self.fingerprints, _TRIMS_OF_NEW)
-            known[rows] = _are_copies(found, found / self.scales[:, None]).any(axis=1)
+            known[rows] = _are_copies(found, found / self.scales[:, None], self.length).any(axis=1)
         return known
 
     def group(self, fingerprints: Array, scores: Array, n_jobs: int | None) -> Array:
@@ -126,7 +128,7 @@ def find_copies(
         neighbours, found = _neighbours(fingerprints[part], n_jobs)
         scales[:, part] = own = _scales(np.sort(found, axis=2), class_sizes[part], length)
         ratios = found / np.minimum(own[:, :, None], own[:, neighbours])
-        rows, places = np.nonzero(_are_copies(found, ratios))
+        rows, places = np.nonzero(_are_copies(found, ratios, length))
         is_same = ratios[1, rows, places] < _SAME_PIXELS
         pairs.append(np.array([part[rows], part[neighbours[rows, places]], is_same]))
     first, second, is_same = np.hstack(pairs)
@@ -136,9 +138,10 @@ def find_copies(
     )
 
 
-def _are_copies(found: Array, ratios: Array) -> Array:
+def _are_copies(found: Array, ratios: Array, length: int) -> Array:
     by_vectors, by_pixels = ratios
-    by_vectors_alone = (by_vectors < _BY_VECTORS) & (found[1] < _UNRELATED_PIXELS)
+    limit = _BY_LONG_VECTORS if length >= _LONG else _BY_VECTORS
+    by_vectors_alone = (by_vectors < limit) & (found[1] < _UNRELATED_PIXELS)
     by_both = (by_vectors < _BY_BOTH[0]) & (by_pixels < _BY_BOTH[1])
     return by_vectors_alone | (by_pixels < _BY_PIXELS) | by_both
 
