@@ -1,6 +1,7 @@
 """The `race` fixture times pinfast beside its peers, and the run ends in a table of ratios."""
 
 import os
+import pkgutil
 import time
 from pathlib import Path
 
@@ -14,22 +15,27 @@ ROWS = pytest.StashKey[list]()
 WARM_UP_UNDER = 0.25  # seconds; a longer call warms its own caches
 
 
-def seconds(call):
-    start = time.perf_counter()
+def seconds(call, clock=time.perf_counter):
+    start = clock()
     call()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def warm_seconds(call):
-    first = seconds(call)
-    return min(first, seconds(call)) if first < WARM_UP_UNDER else first
+def warm_seconds(call, clock):
+    first = seconds(call, clock)
+    return min(first, seconds(call, clock)) if first < WARM_UP_UNDER else first
 
 
-def peak_flops():
+def clock_of(config):
+    """The peers share pinfast's clock, which ``--benchmark-timer`` chooses."""
+    return pkgutil.resolve_name(config.getoption("benchmark_timer"))
+
+
+def peak_flops(clock):
     """What one thread reaches on a large float32 product in BLAS."""
     square = np.ones((2048, 2048), np.float32)
     with threadpool_limits(1):
-        return 2 * len(square) ** 3 / min(seconds(lambda: square @ square) for _ in range(5))
+        return 2 * len(square) ** 3 / min(seconds(lambda: square @ square, clock) for _ in range(5))
 
 
 def pytest_configure(config):
@@ -51,6 +57,7 @@ def race(benchmark, request):
     compared. A peer that imports a missing package inside its call is skipped by name. ``flops``
     counts the float32 operations of the plain algorithm.
     """
+    clock = clock_of(request.config)
 
     def run(work, ours, peers, targets=None, rounds=5, threads=1, flops=None):
         times = {name: [] for name in peers}
@@ -59,14 +66,14 @@ def race(benchmark, request):
             for name, call in peers.items():
                 try:
                     with threadpool_limits(threads):
-                        times[name].append(warm_seconds(call))
+                        times[name].append(warm_seconds(call, clock))
                 except ImportError:
                     continue
             if first_call < WARM_UP_UNDER:
                 ours()
 
         with threadpool_limits(threads):
-            first_call = seconds(ours)
+            first_call = seconds(ours, clock)
             benchmark.pedantic(ours, setup=run_peers, rounds=rounds)
         best = benchmark.stats.stats.min
         peer_best = {name: min(values, default=None) for name, values in times.items()}
@@ -80,7 +87,7 @@ def race(benchmark, request):
 
 def pytest_terminal_summary(terminalreporter, config):
     write = terminalreporter.write_line
-    peak = peak_flops()
+    peak = peak_flops(clock_of(config))
     terminalreporter.section(f"ratios on {_core.isa}, with a peak of {peak / 1e9:.0f} GFLOP/s")
     write("| Work | pinfast | Share of peak | Peer | Peer's time | Ratio | Target |")
     write("|---|--:|--:|---|--:|--:|--:|")

@@ -16,6 +16,8 @@ from pinfast.descriptors import COL, ORH
 from pinfast.encoding import DiagonalGMM, ImageEncoder, fisher_vector
 from pinfast.images import Reading
 
+AVX512 = _core.isa.startswith("avx512")
+
 
 @pytest.fixture(scope="module")
 def unseen(data):
@@ -84,7 +86,7 @@ def test_col(race, unseen):
 
 @pytest.mark.parametrize(
     ("count", "components", "width", "targets"),
-    [(20_000, 256, 64, (22, 3.5)), (200_000, 100, 37, (1, 1))],
+    [(20_000, 256, 64, (28 if AVX512 else 23, 3.5)), (200_000, 100, 37, (1, 1))],
 )
 def test_fisher_vector(race, data, unseen, count, components, width, targets):
     X = workloads.projected(data, unseen[: count // 19_000 + 1], components, width)[:count]
@@ -136,7 +138,7 @@ def test_em_iterations(race, data):
         "3 EM iterations, 100,000 x 64, K = 256",
         lambda: DiagonalGMM(max_iter=3, tol=0, init=start).fit(X),
         peers,
-        targets=dict.fromkeys(peers, 22),
+        targets=dict.fromkeys(peers, 32 if AVX512 else 24),
         rounds=2,
         flops=3 * 4 * 100_000 * 256 * 64,
     )
@@ -180,7 +182,7 @@ def test_file_to_vector(race, image_encoder, unseen):
         "5 JPEG files to ORH Fisher vectors",
         lambda: image_encoder.transform(paths),
         {peer: lambda: workloads.vlfeat_chain(paths, image_encoder.encoder_)},
-        targets={peer: 10 if _core.isa == "avx2" else 20},
+        targets={peer: 25 if AVX512 else 19},
         rounds=5,
         flops=5 * 19_577 * (2 * 128 * 64 + 4 * 256 * 64),  # the PCA and the logits
     )
