@@ -205,3 +205,18 @@ def test_two_threads(race, image_encoder, unseen, batch):
             peers["two processes"] = lambda: pool.map(model.transform, [unseen] * 2, 1)
         race(f"{work} on two threads", on(2), peers, targets=targets, threads=2)
     image_encoder.set_params(n_jobs=None)
+
+
+@pytest.mark.parametrize("preset", ["fast", "balanced"])
+def test_one_frame_on_two_threads(race, data, unseen, preset):
+    frame = np.asarray(Image.open(unseen[0]).resize((640, 480), Image.Resampling.BICUBIC))
+    trained = workloads.trained_preset(data, preset)
+    one, two = (copy.copy(trained).set_params(n_jobs=threads) for threads in (1, 2))
+    race(
+        f"One 640 x 480 frame through {preset} on two threads",
+        lambda: two.assess([frame]),
+        {"one thread": lambda: one.assess([frame])},
+        targets={"one thread": 1},
+        rounds=50,
+        threads=2,
+    )
