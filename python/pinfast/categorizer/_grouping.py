@@ -20,6 +20,7 @@ from pinfast.embedding import (
     joined,
     short_sketch,
 )
+from pinfast.encoding import FisherEncoder
 from pinfast.folds import assign_folds
 from pinfast.labels import Labels
 from pinfast.vectors import Vectors
@@ -55,8 +56,10 @@ def search_copies(
 ) -> tuple[Copies, CopyIndex]:
     """The copies among the training images, and the index that recognises further ones."""
     firsts = [columns[0] for columns in vectors[: len(features.channels)]]
-    # The longest vector says most about the individual image.
-    channel = int(np.argmax([matrix.shape[1] for matrix in firsts]))
+    # The longest Fisher vector says most about the individual image, or else the longest of all.
+    sources = [source for source in features.sources.values() for _ in features.maps]
+    is_fisher = [isinstance(source.encoder_, FisherEncoder) for source in sources]
+    channel = max(range(len(firsts)), key=lambda index: (is_fisher[index], firsts[index].shape[1]))
     matrix, count = firsts[channel], len(data)
     with Vectors(count, min(VECTOR_BITS, matrix.shape[1])) as sketches:
         for rows, block in matrix.blocks():
