@@ -21,7 +21,7 @@ from pinfast.labels import label_weights, read_held_out_labels, read_labels, rea
         (np.array([[7], [2], [7]]), [2, 7]),
     ],
 )
-def test_one_label_a_row(y, classes):
+def test_one_label_per_row(y, classes):
     labels = read_labels(y)
     assert labels.classes.tolist() == classes
     assert not labels.multilabel

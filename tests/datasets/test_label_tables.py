@@ -51,7 +51,7 @@ def test_any_label_survives_a_csv_writer(table, separator, labels):
         "path;dog;cat\na.jpg;1,0;TRUE\nb.jpg;-1;0\nc.jpg;x;",
     ],
 )
-def test_several_labels_an_image(table, text):
+def test_several_labels_per_image(table, text):
     dataset = read_dataset(table(text))
     assert (dataset.classes, dataset.multilabel) == (["cat", "dog"], True)
     assert dataset.y.tolist() == [[1, 1], [0, 0], [0, 1]]

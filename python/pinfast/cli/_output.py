@@ -50,7 +50,7 @@ def print_results(summary: Row, tables: Sequence[Table], form: Format) -> None:
         named = {table.name: [_for_json(row) for row in table.rows] for table in tables}
         print(json.dumps({**_for_json(summary), **named}, indent=2))
     elif form is Format.CSV:
-        print_rows(list(_one_value_a_row(summary, tables)), form)
+        print_rows(list(_one_value_per_row(summary, tables)), form)
     else:
         for table in tables:
             if table.rows:
@@ -77,7 +77,7 @@ def _for_json(row: Row) -> Row:
     return {key: None if is_missing(value) else value for key, value in row.items()}
 
 
-def _one_value_a_row(summary: Row, tables: Sequence[Table]) -> Iterator[Row]:
+def _one_value_per_row(summary: Row, tables: Sequence[Table]) -> Iterator[Row]:
     """Several tables as one, since a CSV file holds no more."""
     for key, value in summary.items():
         yield {"table": "summary", "item": None, "measure": key, "value": value}
