@@ -71,13 +71,12 @@ def search_copies(
                 for rows, block in sketches.blocks()
             ]
         )
-    exact = [
-        _digest([prints[row], *(own.directions(np.array([row])) for own in firsts)])
-        for row in range(count)
-    ]
-    found = find_copies(
-        prints, _class_sizes(data.labels), np.array(exact, np.uint64), matrix.shape[1], n_jobs
-    )
+    exact = np.array([_digest([own]) for own in prints], np.uint64)
+    # Only images with one fingerprint can be identical, so no others are read again.
+    for rows in _sets(np.unique(exact, return_inverse=True)[1]):
+        for row in rows[:, None]:
+            exact[row] = _digest([prints[row], *(own.directions(row) for own in firsts)])
+    found = find_copies(prints, _class_sizes(data.labels), exact, matrix.shape[1], n_jobs)
     return found, CopyIndex.of(channel, matrix.shape[1], centre, prints, found.scales)
 
 
