@@ -73,8 +73,8 @@ def search_copies(
         )
     exact = np.array([_digest([own]) for own in prints], np.uint64)
     # Only images with one fingerprint can be identical, so no others are read again.
-    for rows in _sets(np.unique(exact, return_inverse=True)[1]):
-        for row in rows[:, None]:
+    for alike in _sets(np.unique(exact, return_inverse=True)[1]):
+        for row in alike[:, None]:
             exact[row] = _digest([prints[row], *(own.directions(row) for own in firsts)])
     found = find_copies(prints, _class_sizes(data.labels), exact, matrix.shape[1], n_jobs)
     return found, CopyIndex.of(channel, matrix.shape[1], centre, prints, found.scales)
