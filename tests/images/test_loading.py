@@ -258,6 +258,9 @@ def test_every_form_of_a_large_photograph_is_reduced_alike(tmp_path, suffix, tol
 
 def test_heic_is_read_without_changing_pillow(tmp_path, monkeypatch):
     pillow_heif = pytest.importorskip("pillow_heif")
+    if "HEIF" in Image.OPEN:  # imageio registers it, under the tests of the demo
+        monkeypatch.delitem(Image.OPEN, "HEIF")
+        monkeypatch.setattr(Image, "ID", [name for name in Image.ID if name != "HEIF"])
     image, exif = photograph(64, 96), Image.Exif()
     exif[274] = 6
     pillow_heif.from_pillow(image).save(
