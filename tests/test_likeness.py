@@ -78,7 +78,7 @@ def test_groupings_join_through_each_other():
 @pytest.mark.parametrize("shape", [(1, 1), (3, 2000, 3), (300, 200), (640, 480, 3)])
 def test_flat_frames_have_no_contrast_and_noise_no_smoothness(rng, shape):
     flat = embedding.appearance_of(load_picture(np.full(shape, 0.4))).statistics
-    assert_allclose(flat[[0, 2, 3, 4]], [0, 0.4, 0, 0], atol=1e-5)
+    assert_allclose(flat[[0, 2, 3, 4, 5]], [0, 0.4, 0, 0, 0.4], atol=1e-5)
     noise = embedding.appearance_of(load_picture(rng.random(shape))).statistics
     assert shape == (1, 1) or abs(noise[1]) < 0.1
 

@@ -13,7 +13,7 @@ from pinfast._utils.arrays import Array
 from pinfast.images import Picture, to_pillow
 
 THUMBNAIL_SIDE = 32
-N_STATISTICS = 5
+N_STATISTICS = 6
 
 _NO_THUMBNAIL = np.zeros((THUMBNAIL_SIDE, THUMBNAIL_SIDE), np.int8)
 _LINES = 16
@@ -26,10 +26,11 @@ class Appearance(NamedTuple):
     ----------
     thumbnail : int8 ndarray of shape (32, 32)
         In grey, less its mean and at full contrast.
-    statistics : ndarray of shape (5,)
+    statistics : ndarray of shape (6,)
         With white at 1: the contrast, or standard deviation of the pixels, which is 0 for a flat
         frame; the smoothness, or correlation of neighbouring pixels, which is 0 for noise; the mean
-        brightness; and the mean of red less blue, and of green less both.
+        brightness; the mean of red less blue, and of green less both; and the brightness that a
+        tenth of the pixels exceed, which is that of a light background.
     """
 
     thumbnail: Array
@@ -61,9 +62,10 @@ def _statistics(pixels: Array) -> Array:
     variance = float(values.var())
     red, green, blue = np.resize(rows[:, ::across].mean(axis=(0, 1)), 3) / _white(pixels)
     smoothness = 1 - steps / (2 * variance + 1e-12)
-    return np.array(
-        [variance**0.5, smoothness, values.mean(), red - blue, green - (red + blue) / 2]
-    )
+    place = len(values) * 9 // 10
+    highlights = np.partition(values, place)[place]
+    colours = red - blue, green - (red + blue) / 2
+    return np.array([variance**0.5, smoothness, values.mean(), *colours, highlights])
 
 
 def _white(pixels: Array) -> int:
