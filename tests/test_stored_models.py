@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import pinfast
 from pinfast._utils.registry import STORED_NAMES
-from pinfast.model_file import describe
+from pinfast.model_file import FORMAT_VERSION, describe
 from tests.categorizer.scenes import scenes
 from tests.fixtures.cases import CASES
 
@@ -84,13 +84,21 @@ def test_every_build_gives_the_stored_answers(isa, path):
     check_answers(opened(path), path)
 
 
-def test_the_fixtures_hold_every_class_of_format_1():
+def classes_in(version):
     names = set()
-    for path in FIXTURES.glob("format-1/*.pinfast"):
+    for path in FIXTURES.glob(f"format-{version}/*.pinfast"):
         with safe_open(path, "numpy") as file:
             entries = json.loads(file.metadata()["pinfast"])["entries"]
         names |= {entry["object"][0] for entry in entries if "object" in entry}
-    assert len(names) == CLASSES_OF_FORMAT_1
+    return names
+
+
+def test_the_fixtures_hold_every_class():
+    assert len(classes_in(1)) == CLASSES_OF_FORMAT_1
+    ours = {name for kind, name in STORED_NAMES.items() if kind.__module__.startswith("pinfast")}
+    # The cache's entries are made again when they cannot be read. Only format 1 held assessments.
+    missing = ours - classes_in(FORMAT_VERSION) - {"categorizer.Assessment"}
+    assert {name for name in missing if not name.startswith("categorizer.Cached")} == set()
 
 
 def test_the_first_model_that_was_stored_predicts_as_it_did(isa):
