@@ -21,8 +21,9 @@ from pinfast.metrics import mean_average_precision
 # The second look's part in the scores of an image that gets one.
 _WEIGHTS = (0.6, 0.75, 0.9)
 # The shares of the images for which the gate may open. A narrower gate loses accuracy, by too
-# little for a few hundred training images to show it.
-_SHARES = np.linspace(0.3, 1, 15)
+# little for a few hundred training images to show it. A wider one saves too little time to be
+# worth any loss, so it opens for all images instead.
+_SHARES = np.linspace(0.3, 0.7, 9)
 # The gate is the narrowest that loses no more accuracy, or mean AP, than this to an open one.
 _TOLERANCE = 0.002
 
@@ -99,7 +100,7 @@ def _choose_gate(first: Array, second: Array, labels: Labels) -> tuple[float, fl
         margins(first, labels.multilabel),
         _merit(blends[weight], labels) - _TOLERANCE,
     )
-    for threshold in np.quantile(clearness, _SHARES[:-1]).tolist():
+    for threshold in np.quantile(clearness, _SHARES).tolist():
         gated = np.where((clearness < threshold)[:, None], blends[weight], first)
         if _merit(gated, labels) >= enough:
             return weight, threshold
