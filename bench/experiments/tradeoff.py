@@ -25,7 +25,7 @@ from pinfast.classifiers import SVM
 from pinfast.encoding import FisherEncoder, ImageEncoder
 
 HAND_CRAFTED = ("fast", "balanced", "accurate", "pinview")
-PLOTTED = HAND_CRAFTED[:3]
+PLOTTED = ("fast", "balanced")
 CHAIN = "Pillow + VLFeat + SVM"
 PROBES = {"mobilenet": "MobileNetV3 probe", "dinov2": "DINOv2-small probe"}
 
@@ -111,17 +111,18 @@ def draw(points):
     ]:
         axes.plot(*np.transpose([points[name] for name in names]), style, label=legend)
     for name, point in points.items():
-        label = name if name in PROBES.values() else f'"{name}"'
-        axes.annotate(label, point, (0, 7), textcoords="offset points", ha="center")
+        label, rise = (name, 7) if name in PROBES.values() else (f'"{name}"', -15)
+        axes.annotate(label, point, (0, rise), textcoords="offset points", ha="center")
     axes.set(
         xscale="log",
         xlabel="Milliseconds per image on one core, from file to scores",
         ylabel="Mean accuracy on the five field sets, %",
     )
-    axes.margins(0.14)
+    axes.margins(0.16)
     axes.set_xticks([2, 5, 10, 20, 50], [2, 5, 10, 20, 50])
+    axes.minorticks_off()
     axes.grid(alpha=0.3)
-    axes.legend(loc="upper left", frameon=False)
+    axes.legend(loc="lower right")
     axes.spines[["top", "right"]].set_visible(False)
     return figure
 
