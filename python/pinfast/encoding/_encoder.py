@@ -99,7 +99,8 @@ class Encoder(Transformer):
         region_length = self._region_length(self.n_components, points.shape[1])
         check_length(pyramid_of(self.pyramid), region_length)
         self._fit_vocabulary(points, rng, progress)
-        self.mean_, self.axes_, self.position_scale_ = projection
+        # Rounding comes last, since the seeding would turn that tiny change into other words.
+        self.mean_, self.axes_, self.position_scale_ = projection.rounded_for(descriptors)
         self.n_features_in_ = descriptors.shape[1]
         return self
 

@@ -13,8 +13,6 @@ from pinfast.descriptors import Patches
 from pinfast.encoding._statistics import CHUNK_ROWS
 
 _EMPTY = np.empty((0, 0), np.float32)
-# More descriptors than both of these hardly move the principal axes.
-_ENOUGH_ROWS, _ROWS_PER_COLUMN = 16_000, 100
 # The kernel projects ORH descriptors in int16, twice as fast, if the axes are multiples of this.
 _AXIS_STEP = 2.0**-11
 
@@ -28,16 +26,18 @@ class Projection(NamedTuple):
 
     @classmethod
     def learn(cls, descriptors: Array, n_axes: int | None, position: float) -> Projection:
-        enough = max(_ENOUGH_ROWS, _ROWS_PER_COLUMN * descriptors.shape[1])
-        descriptors = descriptors[:: max(1, len(descriptors) // enough)]
         mean, axes = (_EMPTY, _EMPTY) if n_axes is None else principal_axes(descriptors, n_axes)
-        if descriptors.min() >= 0 and descriptors.max() <= 1:
-            axes = np.round(axes / _AXIS_STEP) * _AXIS_STEP
         if not position:
             return cls(mean, axes)
         # Centres have a deviation of 0.29 per side: at 1, each weighs as a third of a descriptor.
         spread = np.sqrt(descriptors.var(axis=0, dtype=np.float64).sum()) or 1
         return cls(mean, axes, float(2 * position * spread))
+
+    def rounded_for(self, descriptors: Array) -> Projection:
+        """With axes that the kernel can apply in int16, if the descriptors lie in [0, 1]."""
+        if descriptors.min() < 0 or descriptors.max() > 1:
+            return self
+        return self._replace(axes=np.round(self.axes / _AXIS_STEP) * _AXIS_STEP)
 
     def width(self, n_features: int) -> int:
         """The length of a projected descriptor that had ``n_features`` values."""

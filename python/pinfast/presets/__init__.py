@@ -16,10 +16,7 @@ _QUARTERS_AND_BANDS = (1, 2, (3, 1))
 
 
 def _orh(*, patch_size: int, pixels: int, colour: bool = False) -> ORH:
-    """Every image is brought to one area, so a patch covers the same share of each.
-
-    A small image skips the finest scales, at which it has no detail to show.
-    """
+    """Every image is brought to one area, so a patch covers the same share of each."""
     return ORH(
         patch_size=patch_size,
         step=4,
@@ -30,14 +27,11 @@ def _orh(*, patch_size: int, pixels: int, colour: bool = False) -> ORH:
         min_contrast=0.002,
         min_pixels=pixels,
         max_pixels=pixels,
-        max_zoom=2.5,
     )
 
 
 def _col(*, n_scales: int, pixels: int) -> COL:
-    return COL(
-        patch_size=16, step=4, n_scales=n_scales, min_pixels=pixels, max_pixels=pixels, max_zoom=3
-    )
+    return COL(patch_size=16, step=4, n_scales=n_scales, min_pixels=pixels, max_pixels=pixels)
 
 
 def _source(
@@ -73,9 +67,12 @@ def _fast() -> dict[str, Any]:
 
 
 def _balanced() -> dict[str, Any]:
+    """A small image skips the finest scales, at which it has no detail to show."""
+    orh = _orh(patch_size=24, pixels=160_000).set_params(max_zoom=2.5)
+    col = _col(n_scales=4, pixels=50_000).set_params(max_zoom=3)
     sources = {
-        "orh": _source(_orh(patch_size=24, pixels=160_000), n_components=224, width=64),
-        "col": _source(_col(n_scales=4, pixels=50_000), n_components=112, width=32),
+        "orh": _source(orh, n_components=224, width=64),
+        "col": _source(col, n_components=112, width=32),
     }
     return {"sources": sources, "classifier": KernelRidge()}
 
