@@ -30,6 +30,8 @@ _RANKING_WEIGHTS = np.array([0.5, 0.5, 0, 0, 1, 0.5, 0.6])
 # A pixel statistic d deviations beyond the range of training takes log2(1 + d) from the likeness,
 # up to this much. So slightly new lighting decides only a doubtful case.
 _MOST_FOR_PIXELS = 3
+# The range of fewer images than this is too narrow to trust, and counts less in proportion.
+_IMAGES_FOR_RANGES = 100
 # A frame is blank or noise below these contrasts and smoothnesses, unless training had its like.
 _BLANK_LIMITS = np.array([2 / 255, 0.15])
 # Added to the rank of an unfamiliar image, so that it comes below that of every familiar one.
@@ -71,7 +73,9 @@ class ClassLooks:
         return -np.log1p(np.square(residuals @ self.whitening).sum(axis=1))
 
 
-@saveable("categorizer.Familiarity", "looks", "centres", "spreads", "ranges", "cut", "ranks")
+@saveable(
+    "categorizer.Familiarity", "looks", "centres", "spreads", "ranges", "n_pictures", "cut", "ranks"
+)
 @dataclass(frozen=True, eq=False)
 class Familiarity:
     """What the training images' evidence looks like, when each is measured without its own group.
@@ -83,6 +87,8 @@ class Familiarity:
         They standardise the values that the two questions weigh.
     ranges : ndarray of shape (2, N_STATISTICS)
         The lowest and the highest of each pixel statistic.
+    n_pictures : int
+        How many distinct images those come from.
     cut : float
         The weighted likeness below which an image is unfamiliar.
     ranks : ndarray
@@ -93,6 +99,7 @@ class Familiarity:
     centres: Array
     spreads: Array
     ranges: Array
+    n_pictures: int
     cut: float
     ranks: Array
 
@@ -106,7 +113,7 @@ class Familiarity:
         margin = _SMALL_SAMPLE_MARGIN / n_pictures * max(likeness.std(), 0.5)
         ranges = np.quantile(evidence[:, N_MEASURES:], [0, 1], axis=0)
         cut = float(likeness[allowed - 1] - margin)
-        draft = cls(looks, centres, spreads, ranges, cut, np.empty(0))
+        draft = cls(looks, centres, spreads, ranges, n_pictures, cut, np.empty(0))
         return replace(draft, ranks=np.sort(draft._rank(evidence, values)))
 
     def unfamiliar(self, evidence: Array) -> Array:
@@ -118,6 +125,7 @@ class Familiarity:
         deviations = np.maximum((highest - lowest) / 4, 0.01)
         beyond = (np.maximum(lowest - statistics, statistics - highest) / deviations).max(axis=1)
         penalty = np.minimum(np.log2(1 + beyond.clip(0)), _MOST_FOR_PIXELS)
+        penalty *= min(1, self.n_pictures / _IMAGES_FOR_RANGES)
         standard = (measures - self.centres[:N_MEASURES]) / self.spreads[:N_MEASURES]
         return is_blank | (standard @ _FOREIGN_WEIGHTS[:N_MEASURES] - penalty < self.cut)
 
