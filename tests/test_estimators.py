@@ -108,7 +108,9 @@ def test_searches_score_alike_with_routing(chain):
     steps = clone(make_pipeline(*chain, classifiers.KernelRidge(1.0)))
     expected = cross_val_score(steps, IMAGES, Y, cv=2)
     with sklearn.config_context(enable_metadata_routing=True):
-        assert_array_equal(cross_val_score(steps, IMAGES, Y, cv=2, error_score="raise"), expected)
+        # scikit-learn 1.6.0 fails on any estimator here unless it is given params.
+        routed = cross_val_score(steps, IMAGES, Y, cv=2, error_score="raise", params={})
+        assert_array_equal(routed, expected)
         search = GridSearchCV(steps, {"kernelridge__alpha": [1.0]}, cv=2, error_score="raise")
         assert search.fit(IMAGES, Y).best_score_ == expected.mean()
 

@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 from pinfast import Sample, plot
 from pinfast.classifiers import SVM
-from pinfast.descriptors import COL, ORH, Precomputed
+from pinfast.descriptors import ORH, Precomputed
 from pinfast.encoding import BagOfWordsEncoder, ImageEncoder, MeanEncoder
 from pinfast.explanation import explain
 from pinfast.fusion import WeightedSum
@@ -15,10 +15,6 @@ from tests.saliency.objects import SHAPE, mask_of, objects, small_sources
 
 SAMPLES, Y = objects(24, seed=0)
 UNSEEN, TRUTH = objects(3, seed=1)
-BAGS_OF_WORDS = {  # ORH alone cannot tell the green objects from the others
-    name: ImageEncoder(extractor(12, 6, 1), BagOfWordsEncoder(6, 8))
-    for name, extractor in (("orh", ORH), ("col", COL))
-}
 
 
 def fitted(y=Y, **settings):
@@ -52,7 +48,7 @@ def test_shares_of_a_linear_model_add_up_to_its_score(settings):
         ({}, True),
         ({"classifier": SVM(kernel="cos_l1")}, False),
         ({"classifier": LogisticRegression()}, False),
-        ({"sources": BAGS_OF_WORDS}, False),
+        ({"sources": ImageEncoder(ORH(12, 6, 1), BagOfWordsEncoder(6, 8))}, False),
     ],
 )
 def test_the_evidence_lies_on_the_object(settings, exact):

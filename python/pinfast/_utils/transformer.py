@@ -53,8 +53,10 @@ class Transformer(TransformerMixin, BaseEstimator, ABC):
     @abstractmethod
     def _n_columns(self) -> int: ...
 
-    def _output(self, vectors: Array, inputs: object) -> Any:
+    def _output(self, vectors: Array, inputs: Any) -> Any:
         """``vectors`` in the chosen container, with the index of ``inputs`` if they have one."""
+        # scikit-learn 1.6 takes the index of a data frame, but not that of a series.
+        inputs = inputs.to_frame() if hasattr(inputs, "to_frame") else inputs
         container = _Container(vectors, self)
         return container.set_output(**getattr(self, "_sklearn_output_config", {})).transform(inputs)
 
