@@ -33,6 +33,18 @@ def test_an_indefinite_kernel_is_refused():
         KernelRidge(0.1, kernel="precomputed").fit(-np.eye(4), [0, 0, 1, 1])
 
 
+@pytest.mark.parametrize("n_rows", [40, 600])
+@pytest.mark.parametrize("distance", [0, 1e-5, 1e-3, 1e-2])
+def test_alpha_is_chosen_for_rows_that_are_nearly_alike(rng, n_rows, distance):
+    y = np.arange(n_rows) % 3
+    offsets = rng.normal(size=(3, 2000))[y] + rng.normal(size=(n_rows, 2000))
+    X = (rng.normal(size=2000) + distance * offsets).astype(np.float32)
+    model = KernelRidge().fit(X, y)
+    assert np.isfinite(model.class_scores(X)).all()
+    if distance >= 1e-3:  # float32 cannot tell closer rows apart
+        assert model.score(X, y) > 0.9
+
+
 @pytest.mark.parametrize("alpha", [1e-4, 1])
 @pytest.mark.parametrize("memory_limit", [40 * 20**2, 1e9])
 def test_normal_equations_in_any_precision_and_room(blobs, with_ignored, alpha, memory_limit):

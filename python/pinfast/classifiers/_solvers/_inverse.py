@@ -11,6 +11,10 @@ from pinfast._utils.arrays import Array
 SINGLE_CONDITION = 3e4
 
 
+class NotDefinite(ValueError):
+    """The ridge is too small to make a kernel positive definite."""
+
+
 def solve_definite(matrix: Array, right: Array) -> Array:
     """``matrix^-1 right``, by Cholesky's method wherever that succeeds."""
     try:
@@ -38,7 +42,7 @@ class Inverse:
         potrf, potri = linalg.get_lapack_funcs(("potrf", "potri"), (system,))
         factor, failed = potrf(system, lower=True, overwrite_a=True)
         if failed:
-            raise ValueError("the kernel is not positive definite at this alpha; raise alpha")
+            raise NotDefinite("the kernel is not positive definite at this alpha; raise alpha")
         self.triangle = potri(factor, lower=True, overwrite_c=True)[0].T
         np.einsum("ii->i", self.triangle)[:] /= 2
         ones = np.ones(len(kernel), system.dtype)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -15,7 +16,12 @@ from pinfast.classifiers._solvers._base import (
     mean_row,
     typical_spread,
 )
-from pinfast.classifiers._solvers._inverse import SINGLE_CONDITION, Inverse, solve_definite
+from pinfast.classifiers._solvers._inverse import (
+    SINGLE_CONDITION,
+    Inverse,
+    NotDefinite,
+    solve_definite,
+)
 from pinfast.vectors import spans
 
 _BLOCK_ROWS = 1024  # they stay in the cache
@@ -45,7 +51,13 @@ class _RidgeSolver(Solver):
         # count only at penalties far below the spread, and the way there is flat.
         scatter = self.scatter()
         lopsided = np.linalg.norm(scatter) > 0.9 * np.trace(scatter)
-        return self.climb(self.spread * 3.0 ** np.arange(5, -14, -1), start=14 if lopsided else 5)
+        values, start = self.spread * 3.0 ** np.arange(5, -14, -1), 14 if lopsided else 5
+        # Rows that are nearly alike leave a kernel whose rounding outweighs the small penalties.
+        *floors, highest = self.spread * 3.0 ** np.arange(-13, 20)
+        for floor in floors:
+            with suppress(NotDefinite):
+                return self.climb(np.maximum(values, floor), start)
+        return self.climb(np.maximum(values, highest), start)
 
 
 class DualRidge(_RidgeSolver):
