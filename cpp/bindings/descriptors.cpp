@@ -20,8 +20,8 @@ struct Holding : Base {
 };
 
 Pixels pixels_of(const py::array& array) {
-  const bool bytes = array.dtype().is(py::dtype::of<std::uint8_t>());
-  require(bytes || array.dtype().is(py::dtype::of<float>()), "pixels must be uint8 or float32");
+  const bool bytes = py::isinstance<py::array_t<std::uint8_t>>(array);
+  require(bytes || py::isinstance<py::array_t<float>>(array), "pixels must be uint8 or float32");
   require(array.ndim() == 3 && array.size() > 0 && (array.flags() & py::array::c_style),
           "pixels must be a C-ordered H x W x C array");
   require(array.shape(2) == 1 || array.shape(2) == 3, "pixels must have 1 or 3 channels");

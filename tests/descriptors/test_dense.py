@@ -203,3 +203,10 @@ def test_orh_resembles_vlfeat(data, blur):
         products = (ours.descriptors * theirs[same]).sum(axis=1)[textured]
         cosines.append(np.mean(products / np.linalg.norm(theirs[same][textured], axis=1)))
     assert np.mean(cosines) >= 0.95
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_pixels_from_another_process_are_described_alike(dtype):
+    pixels = np.random.default_rng(0).integers(2, size=(40, 40, 3)).astype(dtype)
+    sent = pickle.loads(pickle.dumps(pixels))  # its dtype is equal, but another object
+    assert_array_equal(ORH().extract(sent).descriptors, ORH().extract(pixels).descriptors)
