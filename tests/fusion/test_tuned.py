@@ -61,7 +61,25 @@ def test_balanced_weights_keep_a_rare_class_in_play(sample):
     assert balanced == pytest.approx(0.5, abs=0.06)
 
 
-def test_perfect_sources_are_simply_added():
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_a_lead_of_one_row_drops_no_source(sample, multilabel):
+    scores, y = sample(n=180, strengths=(8, 8), multilabel=multilabel)
+    negative = np.flatnonzero(y[:, 0] == 0 if multilabel else y != 0)[0]
+    scores[1, negative, 0] = 12
+    model = TunedFusion().fit(scores, y)
+    assert model.merits_["source 0"] == pytest.approx(1)
+    assert model.choice_ == "stiff per-class weights"
+
+
+def test_a_clear_lead_wins(sample):
+    scores, y = sample(n=3000, strengths=(3, 0))
+    scores[0, ::15, 0] += 100 * (y[::15] != 0)  # outliers flatten the likelihood of the good source
+    scores[0, ::15, 1] += 100 * (y[::15] == 0)
+    model = TunedFusion().fit(scores, y)
+    assert model.choice_ == "source 0"
+
+
+def test_a_few_rows_are_simply_added():
     y = np.arange(6) % 3
     assert TunedFusion().fit([np.eye(3)[y]] * 2, y).choice_ == "plain sum"
 
@@ -71,7 +89,7 @@ def test_out_of_fold_scores_are_on_the_scale_of_the_rule(rng):
     scores = np.eye(5)[y] + rng.normal(size=(2, 1500, 5)) * [[[0.5]], [[3]]] + 7
     rule = TunedFusion().fit(scores, y, folds=np.arange(1500) // 150)
     assert 0 < np.abs(rule.out_of_fold_scores_ - rule.fuse(scores)).mean() < 0.3
-    assert (rule.out_of_fold_scores_.argmax(axis=1) == y).mean() == rule.merits_[rule.choice_]
+    assert merit(y, rule.out_of_fold_scores_) == pytest.approx(rule.merits_[rule.choice_])
 
 
 def test_a_rule_that_ignores_every_source_never_wins():

@@ -64,6 +64,11 @@ class Likelihood:
             self.scores, self.targets, self.costs, self.softmax, rows, parameters, self.threads
         )
 
+    def evidence(self, blend: Blend) -> float:
+        """The log-likelihood that a blend gains over its offsets alone."""
+        blind = blend._replace(weights=np.zeros_like(blend.weights))
+        return self.loss(blind, self.all_rows)[0] - self.loss(blend, self.all_rows)[0]
+
     def fit_shared(self, rows: Array | None = None, lowest: float = 0) -> Blend:
         """One weight per source. Sigmoids get an offset each; a softmax gets none."""
         sources, _, n_classes = self.scores.shape

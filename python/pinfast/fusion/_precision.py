@@ -54,11 +54,11 @@ class AveragePrecisionFusion(FusionRule):
         self.offsets_ = -scores.mean(axis=(1, 2), dtype=np.float64) @ self.weights_
 
 
-def strict_precision(positives: Array, negatives: Array) -> float:
-    """Non-interpolated AP in which negatives win ties, so that constant scores never look good."""
+def precisions_at_positives(positives: Array, negatives: Array) -> Array:
+    """The terms of non-interpolated AP. Negatives win ties, so constant scores never look good."""
     above = np.searchsorted(np.sort(-negatives), np.sort(-positives), side="right")
     ranks = np.arange(1, len(positives) + 1)
-    return float(np.mean(ranks / (ranks + above)))
+    return ranks / (ranks + above)
 
 
 def _best_shares(positives: Array, negatives: Array, threads: int) -> Array:
@@ -69,7 +69,7 @@ def _best_shares(positives: Array, negatives: Array, threads: int) -> Array:
         return equal
 
     def precision(shares: Array) -> float:
-        return strict_precision(positives @ shares, negatives @ shares)
+        return float(precisions_at_positives(positives @ shares, negatives @ shares).mean())
 
     def search(shares: Array, source: int) -> Array:
         others = shares * (1 - corners[source])

@@ -1,4 +1,4 @@
-"""The default rule, which chooses among weighted sums by cross-validation."""
+"""The default rule: learned weights, checked against other weighted sums on held-out rows."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
@@ -14,26 +14,26 @@ from pinfast._utils.threads import thread_count
 from pinfast.folds import assign_folds, read_folds, splits
 from pinfast.fusion._base import FusionRule, check_shapes, spreads, weighted_sum
 from pinfast.fusion._likelihood import Blend, Likelihood
-from pinfast.fusion._precision import strict_precision
-from pinfast.labels import ClassWeight, Labels, label_weights
+from pinfast.fusion._merit import Merit
+from pinfast.labels import ClassWeight, Labels
 
 N_FOLDS = 5
+PLAIN, STEADY = "plain sum", "stiff per-class weights"
 # Ridge penalties that hold per-class weights to the shared ones, and the offsets' share of them.
-STIFFNESSES = {"stiff per-class weights": 100.0, "per-class weights": 10.0}
+STIFFNESSES = {STEADY: 100.0, "per-class weights": 10.0}
 OFFSET_STIFFNESS = 0.01
 # Confidences are raised to these powers; small ones temper them.
 POWERS = (0.25, 1.0)
-# The AP of a class with fewer positives is mostly luck, which would choose the rule for all.
-POSITIVES_TO_VOTE = 5
+# The log-likelihood that scores must gain over chance. Weights learned from less are mostly noise.
+LEAST_EVIDENCE = 10.0
 
 
 class Candidate(NamedTuple):
-    """A rule, with its accuracy or mean AP on rows that it was not fitted to."""
+    """A rule, with its scores on rows that it was not fitted to."""
 
     name: str
-    merit: float
     blend: Blend
-    held_out: Array  # the fused scores behind the merit, on the scale of the blend
+    held_out: Array  # on the scale of the blend
     power: float = 0
 
 
@@ -48,13 +48,16 @@ class Candidate(NamedTuple):
     mixture_="blend_",
 )
 class TunedFusion(FusionRule):
-    """The weighted sum that does best on held-out rows.
+    """A weighted sum learned from held-out scores.
 
-    The candidates are the plain sum, each source alone, one weight per source, and per-class
-    weights and offsets shrunk towards those. Weights maximise the likelihood, which is far steadier
-    than accuracy. The winner has the best cross-validated accuracy, or mean AP for an indicator;
-    ties go to the simpler rule. That mean leaves out classes with fewer than five positives, unless
-    all are that rare.
+    By default it has a weight and an offset for each class, shrunk towards one weight per source.
+    They maximise the likelihood, which is far steadier than accuracy. If the scores are too few or
+    too poor to learn from, the default is the plain sum.
+
+    The other candidates are the plain sum, each source alone, one weight per source, and per-class
+    weights that are shrunk less. One of them wins only if its cross-validated accuracy, or mean AP
+    for an indicator, leads the default's by more than three standard errors. That mean leaves out
+    classes with fewer than five positives, unless all are that rare.
 
     Given confidences, it also tries weights on centred scores times a power of the confidence.
     Only if one of those wins are ``weights_`` and ``offsets_`` absent.
@@ -66,6 +69,7 @@ class TunedFusion(FusionRule):
     random_state : int, RandomState or None
         Draws the folds.
     n_jobs : int, optional
+        The number of threads.
 
     Attributes
     ----------
@@ -84,8 +88,8 @@ class TunedFusion(FusionRule):
     >>> y = np.arange(60) % 3
     >>> noise = np.random.default_rng(0).normal(scale=5, size=(60, 3))
     >>> rule = TunedFusion().fit([np.eye(3)[y], noise], y)
-    >>> rule.choice_, rule.source_weights()
-    ('source 0', array([1., 0.]))
+    >>> rule.choice_, rule.source_weights().round(2)
+    ('stiff per-class weights', array([1., 0.]))
     """
 
     def __init__(
@@ -150,8 +154,7 @@ class TunedFusion(FusionRule):
         folds: list[tuple[Array, Array]],
     ) -> None:
         forget_fit(self)
-        candidates = list(self._fixed_candidates(scores, labels))
-        candidates += self._learned_candidates(scores, labels, folds)
+        candidates = [*_fixed_candidates(scores), *self._learned_candidates(scores, labels, folds)]
         if confidences is not None:
             centres = scores.mean(axis=(1, 2), dtype=np.float64)
             typical = confidences.mean(axis=(1, 2))
@@ -162,10 +165,9 @@ class TunedFusion(FusionRule):
                     for found in self._learned_candidates(damped, labels, folds)
                 ]
 
-        winner = max(candidates, key=lambda candidate: candidate.merit)
+        winner, self.merits_ = _judge(candidates, Merit(labels, self.class_weight))
         self.choice_, self.power_ = winner.name, winner.power
         self.out_of_fold_scores_ = winner.held_out.astype(np.float64)
-        self.merits_ = {candidate.name: candidate.merit for candidate in candidates}
         weights, offsets = (part * np.ones(scores.shape[2]) for part in winner.blend)
         if winner.power:
             self.blend_ = np.vstack([weights, offsets])
@@ -187,17 +189,10 @@ class TunedFusion(FusionRule):
             check_shapes(self, centres_=(sources,), typical_confidences_=(sources,))
             check_shapes(self, blend_=(sources + 1, n_classes))
 
-    def _fixed_candidates(self, scores: Array, labels: Labels) -> Iterator[Candidate]:
-        names = ["plain sum", *(f"source {source}" for source in range(len(scores)))]
-        for name, weights in zip(names, [np.ones(len(scores)), *np.eye(len(scores))], strict=True):
-            blend = Blend(weights[:, None], np.zeros(1))
-            fused = weighted_sum(scores, *blend)
-            yield Candidate(name, self._merit(fused, labels), blend, fused)
-
     def _learned_candidates(
         self, scores: Array, labels: Labels, folds: list[tuple[Array, Array]]
     ) -> Iterator[Candidate]:
-        """Shared weights, then per-class weights at each stiffness."""
+        """Shared weights, then per-class ones at each stiffness; none without enough evidence."""
         # Centred on the positives, where the loss is decided, weights and offsets hardly interact.
         positive = labels.indicator == 1
         centres = scores[:, positive].sum(axis=1, dtype=np.float64) / max(1, positive.sum())
@@ -213,12 +208,11 @@ class TunedFusion(FusionRule):
             for blend, (_, held) in zip(blends[:-1], folds, strict=True):
                 fused[held] = weighted_sum(standard[:, held], *blend)
             final, shift, scale = _on_raw_scores(blends[-1], centres, units, labels.multilabel)
-            return Candidate(name, self._merit(fused, labels), final, (fused - shift) / scale)
+            return Candidate(name, final, (fused - shift) / scale)
 
         row_sets = [*(train for train, _ in folds), likelihood.all_rows]
         shared = [likelihood.fit_shared(rows) for rows in row_sets]
-        # A handful of held-out rows can score worse than chance; a constant would then win.
-        if not shared[-1].weights.any():
+        if likelihood.evidence(shared[-1]) < LEAST_EVIDENCE:
             return
         yield candidate("shared weights", shared)
         for name, stiffness in STIFFNESSES.items():
@@ -227,18 +221,25 @@ class TunedFusion(FusionRule):
             blends = [likelihood.fit_per_class(start, penalties, rows) for start, rows in pairs]
             yield candidate(name, blends)
 
-    def _merit(self, fused: Array, labels: Labels) -> float:
-        if labels.indices is not None:
-            counts = label_weights(labels, self.class_weight)[:, 0].astype(np.float64)
-            return float(np.average(fused.argmax(axis=1) == labels.indices, weights=counts))
-        positives = (labels.indicator == 1).sum(axis=0)
-        least = POSITIVES_TO_VOTE if positives.max() >= POSITIVES_TO_VOTE else 1
-        precisions = [
-            strict_precision(column[truth == 1], column[truth == 0])
-            for column, truth in zip(fused.T, labels.indicator.T, strict=True)
-            if (truth == 1).sum() >= least
-        ]
-        return sum(precisions) / max(1, len(precisions))
+
+def _fixed_candidates(scores: Array) -> Iterator[Candidate]:
+    names = [PLAIN, *(f"source {source}" for source in range(len(scores)))]
+    for name, weights in zip(names, [np.ones(len(scores)), *np.eye(len(scores))], strict=True):
+        blend = Blend(weights[:, None], np.zeros(1))
+        yield Candidate(name, blend, weighted_sum(scores, *blend))
+
+
+def _judge(candidates: list[Candidate], merit: Merit) -> tuple[Candidate, dict[str, float]]:
+    """The best candidate that clearly leads the default, or else the default, and all merits."""
+    credits = {found.name: merit.credits(found.held_out) for found in candidates}
+    merits = {name: merit.mean(earned) for name, earned in credits.items()}
+    default = STEADY if STEADY in credits else PLAIN
+    contenders = [
+        found
+        for found in candidates
+        if found.name == default or merit.clearly_leads(credits[found.name], credits[default])
+    ]
+    return max(contenders, key=lambda found: merits[found.name]), merits
 
 
 def _damp(scores: Array, centres: Array, confidences: Array, typical: Array, power: float) -> Array:
