@@ -1,7 +1,5 @@
 """The list of commands, and the one place where errors become exit codes."""
 
-import atexit
-import gc
 import os
 import sys
 import warnings
@@ -57,7 +55,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command on ``arguments``, by default the process's own, and return its exit code."""
     if arguments is None:
         arguments = sys.argv[1:]
-        _collect_garbage_rarely()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell("warning", str(message))
@@ -79,12 +76,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _drop_unwritable_output()
 
 
-def _collect_garbage_rarely() -> None:
-    """A short run otherwise spends much of its time in searching what its imports made."""
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-
-
 def _run(arguments: list[str]) -> int:
     command = typer.main.get_command(app)
     try:
@@ -93,12 +84,6 @@ def _run(arguments: list[str]) -> int:
     except typer.Exit as end:
         return end.exit_code
     return 0
-
-
-# CPython keeps frames in blocks of 16 kB, and maps and unmaps one whenever a call crosses their
-# border. Where that falls inside a loop of SciPy's import, it costs half a second. A frame of half
-# a megabyte gets a block with as much again to spare, in which every deeper call then fits.
-_run.__code__ = _run.__code__.replace(co_stacksize=2**16)
 
 
 def _explained(error: Exception) -> str:
