@@ -225,3 +225,68 @@ def test_label_studio_regions_in_each_export(paint, write, region):
         write("t.csv", "annotation_id,annotator,id,image,part", f'1,1,9,{row["image"]},"{quoted}"'),
     ):
         assert boxes(read_dataset(path)) == [("nut", BOX)]
+
+
+def labelme(*shapes, flags=None, image="1.jpg"):
+    return {"flags": flags or {}, "shapes": list(shapes), "imagePath": image, "imageData": "AAAA"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "points", "expected"),
+    [
+        ("rectangle", [[60, 40], [20, 10]], BOX),
+        (None, [[20, 10], [60, 20], [40, 40]], BOX),
+        ("circle", [[40, 25], [46, 33]], [30, 15, 50, 35]),
+    ],
+)
+def test_labelme_shapes(make, write, shown, kind, points, expected):
+    nut = {"label": "nut", "shape_type": kind, "points": points}
+    crack = {"label": "crack", "shape_type": "line", "points": [[1, 1], [9, 1]]}
+    write("labels/1.json", labelme(nut, crack, nut | {"label": "__ignore__"}, image="stale.jpg"))
+    write("labels/renamed.json", labelme(image="..\\images\\2.jpg"))
+    with pytest.warns(UserWarning, match=r"1 image\(s\) without a JSON file.*3\.jpg"):
+        dataset = read_dataset(make("images/1.jpg", "images/2.jpg", "images/3.jpg"))
+    assert shown(dataset) == {"images/1.jpg": ["crack", "nut"], "images/2.jpg": []}
+    assert boxes(dataset) == [("nut", expected)]
+
+
+def test_labelme_flags_give_one_label_per_image(make, write, shown):
+    for name, label in {"train/1": "nut", "train/2": "bolt", "test/1": "bolt"}.items():
+        flags = {"__ignore__": False, "nut": False, "bolt": False, label: True}
+        write(f"{name}.json", labelme(flags=flags))
+        root = make(f"{name}.jpg")
+    assert shown(read_dataset(root)) == {"train/1.jpg": "nut", "train/2.jpg": "bolt"}
+    assert shown(read_dataset(root, "test")) == {"test/1.jpg": "bolt"}
+
+
+def test_labelme_files_in_class_folders_give_only_crops(make, write, shown):
+    spot = {"label": "spot", "points": [[20, 10], [60, 40]]}
+    for name in ("nut", "bolt"):
+        write(f"{name}/1.json", labelme(spot))
+        root = make(f"{name}/1.jpg")
+    with pytest.warns(UserWarning, match="the folders are the classes.*LabelMe.*--crops"):
+        assert shown(read_dataset(root)) == {"bolt/1.jpg": "bolt", "nut/1.jpg": "nut"}
+    assert read_dataset(root, crops=True).y.tolist() == ["spot", "spot"]
+
+
+def test_labelme_mistakes_are_named(make, write):
+    folder = write("set/1.json", labelme({"label": "", "points": [[1, 1], [9, 9]]})).parent
+    with pytest.raises(ValueError, match="has LabelMe files but no images"):
+        read_dataset(folder)
+    make("set/1.jpg")
+    with pytest.raises(ValueError, match=r"1\.json: a shape has no label"):
+        read_dataset(folder)
+
+
+def test_yolo_keras(make, write, shown):
+    root = make("train/my 1.jpg", "train/2.jpg")
+    file = write("train/_annotations.txt", "my 1.jpg 20,10,60,40,1 0,0,9,9,0", "", "2.jpg ")
+    with pytest.raises(ValueError, match=r"needs the _classes\.txt"):
+        read_dataset(root)
+    write("train/_classes.txt", "bolt", "nut")
+    for dataset in map(read_dataset, (root, file)):
+        assert shown(dataset) == {"train/my 1.jpg": ["bolt", "nut"], "train/2.jpg": []}
+        assert boxes(dataset) == [("nut", BOX), ("bolt", [0, 0, 9, 9])]
+    for line, problem in {"2.jpg 1,1,9,9,2": "class 2 is not", "2.jpg 1,1,9": "needs an"}.items():
+        with pytest.raises(ValueError, match=f"line 1: .*{problem}"):
+            read_dataset(write("train/_annotations.txt", line))

@@ -1,7 +1,6 @@
 import pytest
 
 from pinfast import datasets
-from pinfast.cli._labelled import TEST_SPLITS, VALIDATION_SPLITS
 from pinfast.datasets import list_splits, read_dataset
 
 
@@ -25,7 +24,9 @@ def test_folders_of_splits(make):
         read_dataset(root, "test")
 
 
-@pytest.mark.parametrize("name", [*TEST_SPLITS, *VALIDATION_SPLITS, "calibration", "calib", "cal"])
+@pytest.mark.parametrize(
+    "name", ["test", "testing", "val", "valid", "validation", "dev", "calibration", "calib", "cal"]
+)
 def test_every_split_that_a_command_looks_for_may_be_a_folder(make, name):
     root = make("train/cat/a.jpg", "train/dog/a.jpg", f"{name}/cat/b.jpg")
     assert read_dataset(root).classes == ["cat", "dog"]

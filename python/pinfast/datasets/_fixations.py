@@ -27,6 +27,11 @@ def read_fixations(
         Whether to weight the points by the column ``duration``.
     decimal : {".", ","}, optional
         The decimal mark, needed only if numbers such as ``1,234`` leave it in doubt.
+
+    Returns
+    -------
+    dict
+        The `Fixations` of each image, by the name that the table gives it.
     """
     required = [_IMAGE, _X, _Y, *([_DURATION] if durations else [])]
     table = read_table(Path(path), required)

@@ -34,6 +34,10 @@ def with_saliency_maps(
         A folder of map images or ``.npy`` files, a table of fixations, or maps by name. Where
         stems repeat, repeat the images' folders too: ``cat/1.png`` is the map of ``cat/1.jpg``.
         An image without fixations is weighted uniformly; one without a map is an error.
+
+    Returns
+    -------
+    list of Sample
     """
     samples = list(as_samples(images))
     maps = _by_name(source)

@@ -27,7 +27,16 @@ _SPLIT_WORD = re.compile(f"({'|'.join(_SYNONYMS)})({_PLAIN})?")
 
 
 def composed(name: str) -> str:
-    """``name`` with each accent joined to its letter. macOS keeps the two apart."""
+    """Join each accent to its letter, as in the names of classes. macOS keeps the two apart.
+
+    Parameters
+    ----------
+    name : str
+
+    Returns
+    -------
+    str
+    """
     return unicodedata.normalize("NFC", name)
 
 

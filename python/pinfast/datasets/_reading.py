@@ -111,7 +111,18 @@ def read_samples(
 
 
 def list_splits(path: PathLike) -> list[str]:
-    """The splits that `read_dataset` can read from ``path``; there may be none."""
+    """The splits that `read_dataset` can read.
+
+    Parameters
+    ----------
+    path : path
+        A folder, or a label file.
+
+    Returns
+    -------
+    list of str
+        Empty for data without splits.
+    """
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         try:
             source = Source(Path(path), needs_labels=Path(path).is_dir())
@@ -121,13 +132,32 @@ def list_splits(path: PathLike) -> list[str]:
 
 
 def is_label_file(path: PathLike) -> bool:
-    """Whether ``path`` is named like a table or another file of labels, rather than an image."""
+    """Whether a file is named like a table or another file of labels, rather than an image.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    bool
+    """
     suffixes = (*table.SUFFIXES, ".xml", ".yaml", ".yml", ".xlsx")
     return suffix_of(Path(path).name) in suffixes and not Path(path).is_dir()
 
 
 def read_class_folders(path: PathLike, split: str | None = None) -> Dataset:
-    """Like `read_dataset`, but reads ``path`` as class folders whatever label files it holds."""
+    """Read a folder as class folders, whatever label files it holds.
+
+    Parameters
+    ----------
+    path, split
+        As for `read_dataset`.
+
+    Returns
+    -------
+    Dataset
+    """
     source = Source(Path(path))
     listing = folders.read(source, source.left_out)
     folders.warn_of_unknown_splits(source, listing)
@@ -135,7 +165,17 @@ def read_class_folders(path: PathLike, split: str | None = None) -> Dataset:
 
 
 def read_voc(path: PathLike, split: str | None = None) -> Dataset:
-    """Like `read_dataset`, but reads only PASCAL VOC. ``y`` is an indicator."""
+    """Read a folder as PASCAL VOC, which gives an indicator as ``y``.
+
+    Parameters
+    ----------
+    path, split
+        As for `read_dataset`.
+
+    Returns
+    -------
+    Dataset
+    """
     source = Source(Path(path))
     if (listing := voc.read(source)) is None:
         raise NoLabelsError(f"{path} is not a VOC folder, which has one XML file per image")
@@ -143,7 +183,17 @@ def read_voc(path: PathLike, split: str | None = None) -> Dataset:
 
 
 def read_label_table(path: PathLike, split: str | None = None) -> Dataset:
-    """Like `read_dataset`, but reads only tables."""
+    """Read a table, or the tables in a folder, and no other label files.
+
+    Parameters
+    ----------
+    path, split
+        As for `read_dataset`.
+
+    Returns
+    -------
+    Dataset
+    """
     source = Source(Path(path))
     if (listing := table.read(source)) is None:
         raise NoLabelsError(f"{path} holds no table of labels")
@@ -156,7 +206,7 @@ def _recognise(source: Source) -> Listing:
         if listing := _from_label_files(source):
             return listing
         raise NoLabelsError(_with_reasons(f"{source.path} has no label files", source))
-    source.files  # noqa: B018  (listed first, so that both listings count what that leaves out)
+    source.files  # noqa: B018  (so that both listings count what the walk of the folder leaves out)
     left_out = copy.deepcopy(source.left_out)
     try:
         by_folder = folders.read(source, left_out)

@@ -3,7 +3,7 @@
 import io
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -87,6 +87,8 @@ class Source:
                 content = [_json(row, f"{file}, line {n}") for n, row in lines if row.strip()]
             else:
                 content = _json(text, file)
+            if isinstance(content, dict):
+                content.pop("imageData", None)  # LabelMe's copy of the image would fill the memory
             self._parsed[file] = content
         return self._parsed[file]
 
@@ -114,6 +116,12 @@ class Source:
         if len(most := max(rivals.values(), key=len)) > 1:
             raise ValueError(f"there are several label files; name one: {listed(most, show=str)}")
         return splits
+
+    def leave_out_neighbours(self, labelled: Collection[str], reason: str) -> None:
+        """Count the other images in the folders of the ``labelled`` ones as left out."""
+        folders = {Path(image).parent for image in labelled}
+        others = (image for image in self.resolver.images if image not in labelled)
+        self.left_out.add(reason, (image for image in others if Path(image).parent in folders))
 
     def _folder_split(self, file: str) -> str | None:
         return next(filter(None, map(split_named, self.parts(file)[:-1])), None)

@@ -19,7 +19,7 @@ from pinfast.datasets._tables import columns
 from pinfast.datasets._tables.cells import Content, read_cells
 from pinfast.datasets._tables.numbers import parse_number
 from pinfast.datasets._tables.objects import box_columns
-from pinfast.datasets._tables.text import Table, column_key, numbered, read_table, table_of
+from pinfast.datasets._tables.text import TextTable, column_key, numbered, read_table, table_of
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl")
 
@@ -83,7 +83,7 @@ def _may_hold_labels(file: str) -> bool:
     return "submission" not in name
 
 
-def _load(file: str, source: Source) -> Table:
+def _load(file: str, source: Source) -> TextTable:
     if suffix_of(file) not in (".json", ".jsonl"):
         given = [column_key(source.path_column)] if source.path_column else []
         table = read_table(Path(file), [(*columns.IMAGE_NAMES, *given)], any_header=True)
@@ -97,7 +97,7 @@ def _load(file: str, source: Source) -> Table:
     return table_of(Path(file), rows)
 
 
-def read_rows(table: Table, source: Source) -> Listing:
+def read_rows(table: TextTable, source: Source) -> Listing:
     """One record per row."""
     image = columns.image_column(table, source)
     table = columns.without_false_header(table, image, source)
@@ -152,7 +152,7 @@ def read_rows(table: Table, source: Source) -> Listing:
     return listing
 
 
-def _label_columns(table: Table, source: Source, taken: set[int | None]) -> list[int]:
+def _label_columns(table: TextTable, source: Source, taken: set[int | None]) -> list[int]:
     """Prediction needs no labels, but the boxes that some cells hold beside them."""
     if source.needs_labels or source.label_column:
         return columns.label_columns(table, source, taken)
@@ -161,7 +161,7 @@ def _label_columns(table: Table, source: Source, taken: set[int | None]) -> list
 
 
 def _contents(
-    table: Table, labels: list[int], source: Source, listing: Listing
+    table: TextTable, labels: list[int], source: Source, listing: Listing
 ) -> tuple[Iterable[Content], Iterable[Sequence[str]]]:
     """Each row's labels and boxes, and the classes that it is unsure of."""
     if len(labels) == 1:
@@ -176,7 +176,7 @@ def _contents(
     )
 
 
-def _splits(table: Table, column: int | None) -> Sequence[str | None]:
+def _splits(table: TextTable, column: int | None) -> Sequence[str | None]:
     """Another spelling would be another split, whose rows would silently be left out."""
     if column is None:
         return [None] * len(table.rows)
@@ -189,7 +189,7 @@ def _splits(table: Table, column: int | None) -> Sequence[str | None]:
     return [names[cell] for cell in cells]
 
 
-def _warn_of_overlap(table: Table, images: list[str], splits: Sequence[str | None]) -> None:
+def _warn_of_overlap(table: TextTable, images: list[str], splits: Sequence[str | None]) -> None:
     first: dict[str, str | None] = {}
     for row, (image, split) in enumerate(zip(images, splits, strict=True)):
         if split != "trainval" and first.setdefault(image, split) != split:

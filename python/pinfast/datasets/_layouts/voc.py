@@ -55,10 +55,7 @@ def read(source: Source) -> Listing | None:
                 record = record._replace(labels=both[0], unsure=both[1])
             records.append(record._replace(split=split))
     if not members:
-        folders_used = {Path(image).parent for image in annotated}
-        others = (image for image in source.resolver.images if image not in annotated)
-        unused = (image for image in others if Path(image).parent in folders_used)
-        source.left_out.add("image(s) without an XML file", unused)
+        source.leave_out_neighbours(annotated, "image(s) without an XML file")
     classes = {item.label for item in lists if item.label} - {"background"}  # which CVAT adds
     return Listing("PASCAL VOC", records, multilabel=True, classes=sorted(classes))
 

@@ -14,7 +14,7 @@ from pinfast.datasets._records import Box
 from pinfast.datasets._source import Source, reading
 from pinfast.datasets._tables.columns import SEVERAL_LABELS
 from pinfast.datasets._tables.objects import labels_and_boxes
-from pinfast.datasets._tables.text import Table, column_key
+from pinfast.datasets._tables.text import TextTable, column_key
 
 Content = tuple[tuple[str, ...], tuple[Box, ...]]
 
@@ -24,7 +24,9 @@ _ONE_HOT = re.compile(r"\[[01](\.0?)?([, ]+[01](\.0?)?)+\]")
 _QUOTED = r"""'[^']*'|"[^"]*\""""
 
 
-def read_cells(table: Table, column: int, source: Source, notes: list[str]) -> dict[str, Content]:
+def read_cells(
+    table: TextTable, column: int, source: Source, notes: list[str]
+) -> dict[str, Content]:
     """The labels and boxes of each distinct cell."""
     cells = table.cells(column)
     is_plural = column_key(table.header[column]) in SEVERAL_LABELS
@@ -78,7 +80,7 @@ def _structure(cell: str) -> Any:
     return None if cell[0] == "(" or re.search(r"[][{}]", inside) else re.split("[;|,]", inside)
 
 
-def _parts_of_names(names: set[str], is_plural: bool, table: Table) -> dict[str, list[str]]:
+def _parts_of_names(names: set[str], is_plural: bool, table: TextTable) -> dict[str, list[str]]:
     """Each name's labels, if the column shows that a doubtful separator stands between labels.
 
     "scab rust" is two labels where "scab" and "rust" also stand alone, and most such cells are

@@ -12,7 +12,7 @@ from pinfast.datasets._records import NoLabelsError
 from pinfast.datasets._resolver import as_path
 from pinfast.datasets._source import Source
 from pinfast.datasets._tables.numbers import parse_number
-from pinfast.datasets._tables.text import PATH_NAMES, Table, column_key, numbered
+from pinfast.datasets._tables.text import PATH_NAMES, TextTable, column_key, numbered
 
 IMAGE_NAMES = (*PATH_NAMES, "imageid", "imgid", "fileid", "imageurl", "url", "id")
 SEVERAL_LABELS = ("labels", "classes", "categories", "targets", "tags")
@@ -35,7 +35,7 @@ class UnclearLabelsError(ValueError):
     """Several columns may hold the labels, or perhaps none does."""
 
 
-def named_column(table: Table, name: str, argument: str) -> int:
+def named_column(table: TextTable, name: str, argument: str) -> int:
     """The column that the user named."""
     if table.header.count(name) == 1:
         return table.header.index(name)
@@ -47,7 +47,7 @@ def named_column(table: Table, name: str, argument: str) -> int:
     return column
 
 
-def image_column(table: Table, source: Source) -> int:
+def image_column(table: TextTable, source: Source) -> int:
     """The column whose cells are file names or, failing that, lead to the most images."""
     if source.path_column is not None:
         return named_column(table, source.path_column, "path_column")
@@ -77,7 +77,7 @@ def image_column(table: Table, source: Source) -> int:
     )
 
 
-def without_false_header(table: Table, column: int, source: Source) -> Table:
+def without_false_header(table: TextTable, column: int, source: Source) -> TextTable:
     """The first row of a table of bare ids is taken for a header until it turns out to be an id."""
     first = table.header[column]
     if column_key(first) in IMAGE_NAMES or is_input(table.rows[0][column]) or source.path_column:
@@ -88,7 +88,7 @@ def without_false_header(table: Table, column: int, source: Source) -> Table:
     return replace(table, header=numbered(len(table.header)), rows=rows, lines=lines)
 
 
-def split_column(table: Table, taken: Collection[int | None]) -> int | None:
+def split_column(table: TextTable, taken: Collection[int | None]) -> int | None:
     """The column of that name, or else one that holds nothing but the names of splits."""
     if (column := table.find(("split", "subset"))) is not None:
         return column
@@ -100,7 +100,7 @@ def split_column(table: Table, taken: Collection[int | None]) -> int | None:
     return None
 
 
-def label_columns(table: Table, source: Source, taken: Collection[int | None]) -> list[int]:
+def label_columns(table: TextTable, source: Source, taken: Collection[int | None]) -> list[int]:
     """One column of labels, or several with one class each."""
     if chosen := source.label_column:
         names = [chosen] if isinstance(chosen, str) else chosen
@@ -133,7 +133,7 @@ def _holds_remarks(cells: Sequence[str]) -> bool:
     return len(set(filled)) > 0.8 * len(filled) and 2 * sum(map(_is_flag, filled)) < len(filled)
 
 
-def _unclear(table: Table, candidates: list[int], not_flags: list[int]) -> ValueError:
+def _unclear(table: TextTable, candidates: list[int], not_flags: list[int]) -> ValueError:
     problem = (
         f"the labels may be in any of {listed([table.header[i] for i in candidates], 30)}; pick "
         f"one with {option('label_column')}, or repeat that for several columns of 0 and 1"
@@ -147,7 +147,7 @@ def _unclear(table: Table, candidates: list[int], not_flags: list[int]) -> Value
     return UnclearLabelsError(f"{table.path}: {problem}")
 
 
-def flagged_classes(table: Table, columns: list[int]) -> dict[str, list[float]]:
+def flagged_classes(table: TextTable, columns: list[int]) -> dict[str, list[float]]:
     """For each column of flags, its class and the 1, 0 or NaN of each row."""
     flags = {}
     for column in columns:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pinfast._utils.arrays import Array
-from pinfast.datasets._tables.text import Table
+from pinfast.datasets._tables.text import TextTable
 
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-", "."}
 _THOUSANDS = {".": ", '\u2019\u00a0\u202f", ",": ". '\u2019\u00a0\u202f"}  # by decimal mark
@@ -30,7 +30,7 @@ def parse_number(text: str, decimal: str) -> float | None:
         return None
 
 
-def numbers_of(table: Table, columns: Sequence[int], decimal: str | None = None) -> Array:
+def numbers_of(table: TextTable, columns: Sequence[int], decimal: str | None = None) -> Array:
     """Some columns as a matrix, under the one decimal mark that fits all of their cells."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.', ',' or None, not {decimal!r}")

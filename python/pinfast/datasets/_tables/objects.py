@@ -12,7 +12,7 @@ from pinfast.datasets._names import tidy
 from pinfast.datasets._records import Box, around, coordinate, from_size
 from pinfast.datasets._source import reading
 from pinfast.datasets._tables.numbers import numbers_of
-from pinfast.datasets._tables.text import Table
+from pinfast.datasets._tables.text import TextTable
 
 _CORNERS = ("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom")
 _TOP_LEFTS = ("x y", "left top", "xmin ymin")
@@ -29,7 +29,7 @@ class BoxColumns(NamedTuple):
     relative: bool
 
 
-def box_columns(table: Table) -> BoxColumns | None:
+def box_columns(table: TextTable) -> BoxColumns | None:
     """Corners, or a corner or centre with a size. If none passes 1.5, they are relative."""
     sized = [f"{point} {size}" for point in _TOP_LEFTS + _CENTRES for size in _SIZES]
     for names in (*_CORNERS, *sized):

@@ -35,7 +35,7 @@ class _Start(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Cells of text under a header. ``lines`` tells where each row is in the file."""
 
     path: Path
@@ -67,7 +67,9 @@ class Table:
         return ValueError(f"{self.place(row)}: {problem}")
 
 
-def read_table(path: Path, required: Sequence[Sequence[str]], any_header: bool = False) -> Table:
+def read_table(
+    path: Path, required: Sequence[Sequence[str]], any_header: bool = False
+) -> TextTable:
     """Read a table whose header has one name of each of the ``required`` choices.
 
     The header decides the separator, and whatever stands above it is a title. With ``any_header``,
@@ -89,7 +91,7 @@ def read_table(path: Path, required: Sequence[Sequence[str]], any_header: bool =
     raise NoLabelsError(f"{path} is not a table with a header row that names {wanted}")
 
 
-def table_of(path: Path, rows: Sequence[Mapping[str, Any]]) -> Table:
+def table_of(path: Path, rows: Sequence[Mapping[str, Any]]) -> TextTable:
     """Rows from JSON as the table that a CSV file of them would be."""
 
     def cell(value: Any) -> str:
@@ -97,7 +99,7 @@ def table_of(path: Path, rows: Sequence[Mapping[str, Any]]) -> Table:
 
     header = list(dict.fromkeys(key for row in rows for key in row))
     cells = [[cell(row.get(key)) for key in header] for row in rows]
-    return Table(path, ",", header, cells, list(range(1, len(rows) + 1)), "entry")
+    return TextTable(path, ",", header, cells, list(range(1, len(rows) + 1)), "entry")
 
 
 def numbered(width: int) -> list[str]:
@@ -156,9 +158,9 @@ def _is_comment(row: list[str]) -> bool:
     return row[0].startswith("# ")
 
 
-def _table(path: Path, text: str, start: _Start) -> Table:
+def _table(path: Path, text: str, start: _Start) -> TextTable:
     first_line, separator, header = start
-    table = Table(path, separator, header, [], [])
+    table = TextTable(path, separator, header, [], [])
     reader = _reader(islice(io.StringIO(text, newline=None), first_line - 1, None), separator)
     line = first_line
     try:
