@@ -36,6 +36,8 @@ class Explanation:
         The weights of the first map that the model has, for the first class if they depend on it.
     exact : bool
         Whether all the evidence is exact shares, rather than from occlusion.
+    unfamiliar : bool
+        Whether training had nothing like the image. Its probabilities are then even.
     """
 
     pixels: Array
@@ -44,6 +46,7 @@ class Explanation:
     evidence: Array
     saliency: Array | None
     exact: bool
+    unfamiliar: bool = False
 
     def __repr__(self) -> str:
         pairs = zip(self.classes.tolist(), self.probabilities, strict=True)
@@ -106,9 +109,15 @@ def explain(
     if not parts:
         raise ValueError("no source of this model has positions, so its evidence has no place")
     pixels = load_picture(with_reading(sample, model.features_.reading), _SHOWN_PIXELS).pixels
-    probabilities = assessment.probabilities[0, chosen]
-    evidence = np.sum(parts, axis=0)
-    return Explanation(pixels, model.classes_[chosen], probabilities, evidence, saliency, exact)
+    return Explanation(
+        pixels,
+        model.classes_[chosen],
+        assessment.probabilities[0, chosen],
+        np.sum(parts, axis=0),
+        saliency,
+        exact,
+        unfamiliar=assessment.judges_familiarity and bool(assessment.unfamiliar[0]),
+    )
 
 
 def _shares(

@@ -21,7 +21,9 @@ def test_help_imports_nothing_heavy():
 
 
 def test_no_arguments_list_the_commands(run):
-    assert "calibrate" in run().out
+    listing = run().out
+    assert "calibrate" in listing
+    assert "...\n" not in listing.partition("Commands:")[2]  # no summary is cut short
     assert run("--version").out.startswith("pinfast ")
     assert run("trian").failed_with("train", 2)
 

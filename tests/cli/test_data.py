@@ -37,7 +37,18 @@ def test_crops_in_training_evaluation_and_prediction(run, trays):
     assert run("train", trays, *TRAIN).failed_with("try --crops")
     trained = run("train", trays, "--crops", "--images", "trays", *TRAIN)
     assert (trained.json["images"], trained.summary["groups"]) == (24, "12")
-    evaluated = run("evaluate", "m", trays, "--crops", "--html", "r.html", "--format", "json")
+    evaluated = run(
+        "evaluate",
+        "m",
+        trays,
+        "--crops",
+        "--precision",
+        0.8,
+        "--html",
+        "r.html",
+        "--format",
+        "json",
+    )
     assert (evaluated.err, evaluated.json["images"], evaluated.json["accuracy"]) == ("", 8, 1)
     rows = run("predict", "m", trays, "--crops", "--split", "test", "--format", "json").json
     assert [row["label"] for row in rows] == ["level", "up"] * 4

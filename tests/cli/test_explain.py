@@ -62,3 +62,10 @@ def test_it_shows_the_training_image_that_won_the_second_stage(run, photos, phot
     assert row["stage"] == 2
     assert Path(row["exemplar"]).parent.name == row["label"] == "=flat"
     assert "Training image that won" in (tmp_path / "two.svg").read_text()
+
+
+def test_an_unfamiliar_image_is_called_so(run, model, rng):
+    Image.fromarray(rng.integers(0, 256, (48, 48), np.uint8)).save("noise.png")
+    result = run("explain", model, "noise.png", "-o", "why.svg")
+    assert "noise.png is unfamiliar" in result.err
+    assert "Picture (unfamiliar)" in Path("why.svg").read_text()

@@ -10,10 +10,11 @@ import pinfast
 from pinfast.datasets import read_dataset
 
 JSON = ("--format", "json")
+SUPPORTED = ("--precision", 0.9)  # by the 36 training images, so that there is no warning
 
 
 def test_evaluate_picks_a_held_out_split(run, model, photos):
-    result = run("evaluate", model, photos, *JSON)
+    result = run("evaluate", model, photos, *SUPPORTED, *JSON)
     assert result.err == ""
     assert [result.json[key] for key in ("split", "images", "accuracy")] == ["test", 12, 1]
     assert [row["images"] for row in result.json["per_class"]] == [4, 4, 4]
@@ -32,7 +33,7 @@ def test_classes_that_the_model_lacks(run, model, photos):
     shutil.copytree(photos / "test/=flat", "data/zebra")
     assert run("evaluate", model, "data").failed_with("none of the classes in data ('zebra')")
     shutil.copytree(photos / "val/=flat", "data/=flat")
-    result = run("evaluate", model, "data", *JSON)
+    result = run("evaluate", model, "data", *SUPPORTED, *JSON)
     assert (
         result.err
         == "warning: the model lacks the classes 'zebra'; their 4 image(s) are left out\n"
@@ -102,5 +103,21 @@ def test_a_class_is_known_however_its_accent_is_stored(run, photos):
         shutil.copytree(photos / split, f"data/{split}")
         Path(f"data/{split}/=flat").rename(f"data/{split}/{name}")
     run("train", "data", "-o", "model.pinfast", "--preset", "tiny")
-    result = run("evaluate", "model.pinfast", "data", *JSON)
+    result = run("evaluate", "model.pinfast", "data", *SUPPORTED, *JSON)
     assert (result.err, result.json["images"], result.json["accuracy"]) == ("", 12, 1)
+
+
+def test_the_images_of_one_group_count_once(run, model, photos):
+    files = sorted(photos.glob("val/*/*")) + sorted(photos.glob("test/*/*"))
+    rows = [f"{file},{file.parent.name},{index % 5}" for index, file in enumerate(files)]
+    Path("plots.csv").write_text("\n".join(["path,label,group", *rows]))
+    found = run("evaluate", model, "plots.csv", *JSON).json
+    assert (found["images"], found["independent_images"]) == (33, 5)
+    assert {promise["images"] for promise in found["promises"]} == {5}
+    found = run("calibrate", model, "plots.csv", "-o", "m", *JSON).json
+    assert [row["accepted"] for row in found["precisions"]] == [0] * 4
+    assert (found["calibration_images"], found["independent_images"]) == (33, 5)
+
+
+def test_evaluate_says_why_nothing_is_accepted(run, model, photos):
+    assert "at least 9 more labelled" in run("evaluate", model, photos).err

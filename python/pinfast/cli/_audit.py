@@ -14,6 +14,7 @@ from pinfast.cli._gallery import Page, write_page
 from pinfast.cli._inputs import check_output
 from pinfast.cli._options import (
     DEFAULT_SEED,
+    AnySplit,
     Bands,
     Data,
     Jobs,
@@ -38,9 +39,7 @@ def audit(
     preset: Annotated[
         str, typer.Option(metavar="NAME", help="As for train. A better model finds more.")
     ] = "balanced",
-    split: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of DATA with splits; by default, all.")
-    ] = None,
+    split: AnySplit = None,
     data_options: DataOptions = INFERRED,
     cache_dir: Annotated[
         Path | None,
@@ -106,7 +105,7 @@ def _read_splits(data: Path, split: str | None, options: DataOptions) -> list[Da
 
     told = ["layout", "images", "classes", "groups", "left out", "notes"]
     parts = [read_data(data, split, options, told)]
-    # The images of "trainval" are those of two other splits, and no copies of them.
+    # "trainval" repeats the images of two other splits, which would all be taken for copies.
     others = [name for name in parts[0].splits if name not in (parts[0].split, "trainval")]
     for name in others if split is None else []:
         try:

@@ -1,22 +1,31 @@
 """``pinfast calibrate``"""
 
+from __future__ import annotations
+
+import copy
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pinfast.cli._console import progress_display
 from pinfast.cli._data import INFERRED, DataOptions
 from pinfast.cli._inputs import check_output, load_categorizer
-from pinfast.cli._labelled import VALIDATION_SPLITS, read_held_out
-from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat, Scheduler
+from pinfast.cli._labelled import read_held_out
+from pinfast.cli._options import DEFAULT_SEED, Data, Jobs, Maps, ModelFile, OutputFormat, Scheduler
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._seen import seen_in_training
 from pinfast.cli._skipped import Skipped
 
+if TYPE_CHECKING:
+    from pinfast._utils.arrays import Array
+    from pinfast.categorizer import Categorizer
+    from pinfast.images import Sample
+    from pinfast.labels import Labels
+
 # Not the test split, on which coverage would then look right whatever the model.
-_SPLITS = ("calibration", "calib", "cal", *VALIDATION_SPLITS)
+_SPLITS = ("calibration", "val")
 
 
 def calibrate(
@@ -30,7 +39,7 @@ def calibrate(
     ] = None,
     split: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Of DATA with splits; by default calibration, or val."),
+        typer.Option(metavar="NAME", help="The split to read; by default calibration, or val."),
     ] = None,
     data_options: DataOptions = INFERRED,
     maps: Maps = None,
@@ -38,7 +47,7 @@ def calibrate(
     scheduler: Scheduler = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
-    """Make a model's sets and decisions exact, with images that it has not seen.
+    """Make a model's promises exact, with new labelled images.
 
     `predict --alpha` and `--precision` then keep their promises on images like these. Labels and
     probabilities do not change.
@@ -47,7 +56,9 @@ def calibrate(
     from pinfast.report import supported_precisions
 
     model = load_categorizer(model_file, jobs)
-    samples, labels, split = read_held_out(model, data, split or _SPLITS, data_options, maps)
+    samples, labels, groups, split = read_held_out(
+        model, data, split or _SPLITS, data_options, maps
+    )
     output = output or model_file
     check_output(output, data, maps, samples=samples)
     unseen = [row for row, seen in enumerate(seen_in_training(model, samples)) if not seen]
@@ -60,11 +71,34 @@ def calibrate(
     skipped = Skipped(len(samples))
     with cluster.using(scheduler), progress_display() as progress:
         model.calibrate(samples, labels, progress=progress, on_error=skipped.add)
+        if groups is not None:
+            _count_groups_once(model, samples, labels, groups[unseen])
     model.set_params(n_jobs=None).save(output)
-    count = model.n_calibration_images_
-    assert model.safeguards_.precision is not None
-    table = supported_precisions(model.safeguards_.precision)
-    print_results(
-        {"model": str(output), "split": split, "calibration_images": count}, [table], form
-    )
+    control = model.safeguards_.precision
+    assert control is not None
+    summary = {
+        "model": str(output),
+        "split": split,
+        "calibration_images": model.n_calibration_images_,
+        "independent_images": control.n_examples_,
+    }
+    print_results(summary, [supported_precisions(control)], form)
     skipped.exit_if_any()
+
+
+def _count_groups_once(
+    model: Categorizer, samples: list[Sample], labels: Labels, groups: Array
+) -> None:
+    """Base the decisions on one random image of each group, as training does.
+
+    The images of a group tend to be right or wrong together, so all of them would overstate the
+    evidence for a precision.
+    """
+    import numpy as np
+
+    order = np.random.default_rng(DEFAULT_SEED).permutation(len(groups))
+    rows = order[np.unique(groups[order], return_index=True)[1]]
+    chosen = [samples[row] for row in rows]
+    with warnings.catch_warnings(action="ignore"):  # any fault of these images has been reported
+        other = copy.copy(model).calibrate(chosen, labels.take(rows), on_error=lambda *_: None)
+    model.safeguards_ = other.safeguards_

@@ -1,12 +1,18 @@
 """What goes to standard error: warnings, errors and progress."""
 
+from __future__ import annotations
+
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from pinfast._utils.progress import Progress
 from pinfast._utils.tables import printable
+
+if TYPE_CHECKING:
+    from pinfast.categorizer import Assessment
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -17,6 +23,17 @@ def tell(kind: str, message: str) -> None:
 
     line = " ".join(part.strip() for part in message.split("\n"))
     tqdm.write(f"{kind}: {printable(line)}", file=sys.stderr)
+
+
+def tell_of_limits(assessment: Assessment, precision: float) -> None:
+    """Say what an old model cannot do, and why any model accepts no answer at ``precision``."""
+    control = assessment.safeguards.precision
+    if not assessment.judges_familiarity:
+        more = "" if control else ", nor accept answers until calibrated"
+        age = "this model was stored by pinfast 0.1.0"
+        tell("warning", f"{age}, so it cannot judge familiarity{more}; train it again")
+    if advice := control and control.advice(precision):
+        tell("warning", advice)
 
 
 @contextmanager

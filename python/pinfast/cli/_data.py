@@ -46,7 +46,9 @@ class DataOptions(ImageOptions):
     ] = None
     group_column: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The column, such as a patient, that no fold may split."),
+        typer.Option(
+            metavar="NAME", help="The column that groups related images, such as by patient."
+        ),
     ] = None
     label_separator: Annotated[
         str | None,

@@ -25,6 +25,7 @@ from pinfast.cli._options import (
     OutputFormat,
     Scheduler,
     Seed,
+    TrainingSplit,
     WhiteLevel,
 )
 from pinfast.cli._output import Format, print_results
@@ -58,9 +59,7 @@ def encode(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT.npy", help="The array to write.")
     ],
-    split: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of DATA with splits; by default, train.")
-    ] = None,
+    split: TrainingSplit = None,
     embedding: Annotated[
         bool,
         typer.Option(

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from pinfast.cli._console import progress_display, tell
+from pinfast.cli._console import progress_display, tell, tell_of_limits
 from pinfast.cli._data import INFERRED, DataOptions
 from pinfast.cli._inputs import check_output, load_categorizer
-from pinfast.cli._labelled import TEST_SPLITS, VALIDATION_SPLITS, read_held_out
+from pinfast.cli._labelled import read_held_out
 from pinfast.cli._options import (
     DEFAULT_PRECISION,
     Data,
@@ -22,9 +22,10 @@ from pinfast.cli._options import (
     error_rate,
 )
 from pinfast.cli._output import Format, print_alarms, print_results
-from pinfast.cli._predict import tell_of_age
 from pinfast.cli._seen import seen_in_training
 from pinfast.cli._skipped import Skipped
+
+_SPLITS = ("test", "val")
 
 
 def evaluate(
@@ -32,11 +33,15 @@ def evaluate(
     data: Data,
     split: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Of DATA with splits; by default test, or else val."),
+        typer.Option(metavar="NAME", help="The split to read; by default test, or else val."),
     ] = None,
     alpha: Annotated[
         float,
-        typer.Option(metavar="RATE", callback=error_rate, help="How often a set may miss."),
+        typer.Option(
+            metavar="RATE",
+            callback=error_rate,
+            help="How often a set of labels may miss the true one.",
+        ),
     ] = 0.1,
     precision: Precision = DEFAULT_PRECISION,
     html: Annotated[
@@ -56,12 +61,13 @@ def evaluate(
     import numpy as np
 
     from pinfast import cluster
+    from pinfast.embedding import joined
     from pinfast.images import with_reading
     from pinfast.report import Evaluation, html_page
 
     model = load_categorizer(model_file, jobs)
-    samples, labels, split = read_held_out(
-        model, data, split or TEST_SPLITS + VALIDATION_SPLITS, data_options, maps
+    samples, labels, groups, split = read_held_out(
+        model, data, split or _SPLITS, data_options, maps
     )
     if html is not None:
         check_output(html, model_file, data, maps, samples=samples)
@@ -72,13 +78,16 @@ def evaluate(
     assessment = replace(
         assessment, seen=seen if assessment.seen is None else seen | assessment.seen
     )
+    if groups is not None:
+        copies = [] if assessment.groups is None else [assessment.groups]
+        assessment = replace(assessment, groups=joined(groups[assessment.rows], *copies))
     shown = [with_reading(sample, model.features_.reading) for sample in samples]
     evaluation = Evaluation(assessment, labels, shown, alpha, precision)
     broken = [promise for promise in evaluation.promises if promise.alarm]
     print_alarms([f"PROMISE BROKEN. {promise.alarm}" for promise in broken], form)
     if flattery := evaluation.flattery():
         tell("warning", flattery)
-    tell_of_age(assessment)
+    tell_of_limits(assessment, precision)
     summary = {"split": split, **evaluation.summary()}
     summary["broken_promises"] = [promise.name for promise in broken] or None
     if html is not None:

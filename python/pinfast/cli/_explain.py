@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from pinfast._utils.tables import Value, listed
+from pinfast.cli._console import tell
 from pinfast.cli._inputs import check_output, load_categorizer, with_maps
 from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat
 from pinfast.cli._output import Format, print_rows
@@ -41,7 +42,7 @@ def explain(
     jobs: Jobs = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
-    """Draw where in an image the evidence for its likeliest classes lies.
+    """Draw where in an image the evidence for each class lies.
 
     If a second stage answered, the training image that won there is shown too.
     """
@@ -62,6 +63,8 @@ def explain(
 
     classes = [known[name] for name in label] if label else None
     explained = explanation.explain(model, sample, top, classes)
+    if explained.unfamiliar:
+        tell("warning", f"{image} is unfamiliar, so its probabilities and evidence mean little")
     row: dict[str, Value] = {"picture": str(output)}
     exemplar = None
     if model.second_stage_ is not None:

@@ -61,7 +61,7 @@ def _model(path: Path) -> tuple[dict[str, Value], list[Table]]:
         return {**summary, "settings": _in_one_line(contents.summary)}, []
     features = model.features_
     summary |= {
-        "labels_an_image": "several" if model.multilabel_ else "one",
+        "labels_per_image": "several" if model.multilabel_ else "one",
         "training_images": model.n_images_,
         "calibration_images": model.n_calibration_images_,
         "judges_familiarity": model.references_ is not None,

@@ -86,8 +86,17 @@ Data = Annotated[
     Path,
     typer.Argument(
         metavar="DATA",
-        help="Class folders, a table, or a COCO, YOLO, VOC, CVAT or Label Studio export.",
+        help="Class folders, a table, or COCO, YOLO, VOC, CVAT, LabelMe or Label Studio files.",
     ),
+]
+Images = Annotated[
+    list[Path], typer.Argument(metavar="IMAGES...", help="Files, folders to search, or tables.")
+]
+AnySplit = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The split to read; by default, all of them.")
+]
+TrainingSplit = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The split to read; by default, train.")
 ]
 Maps = Annotated[
     Path | None,
@@ -117,7 +126,7 @@ Precision = Annotated[
     typer.Option(
         metavar="SHARE",
         callback=share_right,
-        help="Accept only answers of which at least this share is right.",
+        help="The share of the accepted answers that must be right.",
     ),
 ]
 Jobs = Annotated[

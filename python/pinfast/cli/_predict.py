@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pinfast._utils.tables import Row, Value
-from pinfast.cli._console import progress_display, tell
+from pinfast.cli._console import progress_display, tell_of_limits
 from pinfast.cli._data import INFERRED, ImageOptions, read_images
 from pinfast.cli._inputs import load_categorizer, with_maps
 from pinfast.cli._options import (
     DEFAULT_PRECISION,
+    AnySplit,
+    Images,
     Jobs,
     Maps,
     ModelFile,
@@ -38,9 +40,7 @@ _FOR_PROGRAMS = ("confidence", "credibility", "familiarity", "sorted_into")
 
 def predict(
     model_file: ModelFile,
-    images: Annotated[
-        list[Path], typer.Argument(metavar="IMAGES...", help="Files, folders to search, or tables.")
-    ],
+    images: Images,
     precision: Precision = DEFAULT_PRECISION,
     alpha: Annotated[
         float | None,
@@ -65,16 +65,17 @@ def predict(
     link: Annotated[
         bool, typer.Option("--link", help="With --sort-into, make links instead of copies.")
     ] = False,
-    split: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of data with splits; by default, all.")
-    ] = None,
+    split: AnySplit = None,
     image_options: ImageOptions = INFERRED,
     maps: Maps = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     form: OutputFormat = Format.TABLE,
 ) -> None:
-    """Name the class of each image, and decide: accept, review or unfamiliar."""
+    """Name the class of each image, and say whether to accept it.
+
+    The decision is accept, review (by a person) or unfamiliar (unlike any training image).
+    """
     from pinfast import cluster
     from pinfast.images import with_reading
 
@@ -107,16 +108,8 @@ def predict(
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     print_rows(list(map(_for_people, rows)) if form is Format.TABLE else rows, form)
     if sorter:
-        tell("sorted", f"{sorter.added:,} new in {sort_into}; {sorter.present:,} already there")
+        sorter.report()
     skipped.exit_if_any()
-
-
-def tell_of_age(assessment: Assessment) -> None:
-    """Say what a model of format 1 cannot do."""
-    if not assessment.judges_familiarity:
-        more = "" if assessment.safeguards.precision else ", nor accept answers until calibrated"
-        age = "this model was stored by pinfast 0.1.0"
-        tell("warning", f"{age}, so it cannot judge familiarity{more}; train it again")
 
 
 def _answers(assessment: Assessment, top: int | None, alpha: float | None) -> Columns:
@@ -135,10 +128,7 @@ def _answers(assessment: Assessment, top: int | None, alpha: float | None) -> Co
 
 def _decisions(assessment: Assessment, precision: float) -> tuple[list[str], list[list[str]]]:
     """Each image's decision and its accepted labels. Any reason for accepting none is told once."""
-    tell_of_age(assessment)
-    control = assessment.safeguards.precision
-    if advice := control and control.advice(precision):
-        tell("warning", advice)
+    tell_of_limits(assessment, precision)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         decisions, accepted = assessment.decisions(precision), assessment.accepted(precision)
     if not assessment.multilabel:

@@ -40,7 +40,9 @@ def saliency_named(name: str, samples: Sequence[Sample]) -> Any:
     from pinfast import saliency
 
     if name == "boxes" and any(sample.regions is None for sample in samples):
-        raise ValueError("--saliency boxes needs the objects' boxes, which a VOC folder has")
+        raise ValueError(
+            "--saliency boxes needs the objects' boxes, as in VOC, COCO or YOLO labels"
+        )
     kind, arguments = SALIENCY[name]
     chosen = getattr(saliency, kind)(**arguments)
     if any(sample.saliency_map is not None for sample in samples):

@@ -12,7 +12,7 @@ from pinfast.cli._console import progress_display
 from pinfast.cli._data import INFERRED, ImageOptions, read_images
 from pinfast.cli._gallery import Page, write_page
 from pinfast.cli._inputs import check_output, load_categorizer, with_maps
-from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat, Scheduler
+from pinfast.cli._options import AnySplit, Jobs, Maps, ModelFile, OutputFormat, Scheduler
 from pinfast.cli._output import Format, print_rows
 from pinfast.cli._skipped import Skipped
 
@@ -30,9 +30,7 @@ def similar(
         int, typer.Option("--count", "-n", min=1, metavar="N", help="How many to list.")
     ] = 10,
     html: Page = None,
-    split: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of data with splits; by default, all.")
-    ] = None,
+    split: AnySplit = None,
     image_options: ImageOptions = INFERRED,
     maps: Maps = None,
     jobs: Jobs = None,

@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pinfast.cli._console import tell
 from pinfast.cli._inputs import check_output
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Sorter:
         return [s for s in samples if not Path(s.name).parent.resolve().is_relative_to(root)]
 
     def sort(self, sample: Sample, accepted: Sequence[str], decision: str) -> list[str]:
-        """Put an image under each accepted class, and apart unless all of it was accepted."""
+        """Put an image under each accepted class, and under its decision unless that is accept."""
         from pinfast.images import image_path
 
         folders = [self.of_class[name] for name in accepted] + [decision] * (decision in _APART)
@@ -64,6 +65,9 @@ class Sorter:
             str(self._place(content, source, _candidates(self.root / folder, name, suffix, source)))
             for folder in folders
         ]
+
+    def report(self) -> None:
+        tell("sorted", f"{self.added:,} new in {self.root}; {self.present:,} already there")
 
     def _place(self, content: Path | bytes, source: str, candidates: Iterator[Path]) -> Path:
         """The first candidate that is free, or that holds this image and stands for no other."""

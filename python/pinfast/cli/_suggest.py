@@ -12,7 +12,7 @@ from pinfast.cli._console import progress_display, tell
 from pinfast.cli._data import INFERRED, ImageOptions, read_images
 from pinfast.cli._gallery import Page, write_page
 from pinfast.cli._inputs import check_output, load_categorizer, with_maps
-from pinfast.cli._options import Jobs, Maps, ModelFile, OutputFormat, Scheduler
+from pinfast.cli._options import AnySplit, Images, Jobs, Maps, ModelFile, OutputFormat, Scheduler
 from pinfast.cli._output import Format, print_rows
 from pinfast.cli._skipped import Skipped
 from pinfast.cli._sorting import Sorter
@@ -21,12 +21,15 @@ if TYPE_CHECKING:
     from pinfast.categorizer import Categorizer
     from pinfast.images import Sample
 
+_HARD_IMAGES = (
+    "these are hard images, so the out-of-fold accuracy will be too low once you train on them; "
+    "measure progress with `pinfast evaluate`, on images that were drawn at random"
+)
+
 
 def suggest(
     model_file: ModelFile,
-    images: Annotated[
-        list[Path], typer.Argument(metavar="IMAGES...", help="Files, folders to search, or tables.")
-    ],
+    images: Images,
     count: Annotated[
         int, typer.Option("--count", "-n", min=1, metavar="N", help="How many to choose.")
     ] = 30,
@@ -39,9 +42,7 @@ def suggest(
             help="Also copy each image into a folder for its guessed class, for you to correct.",
         ),
     ] = None,
-    split: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of data with splits; by default, all.")
-    ] = None,
+    split: AnySplit = None,
     image_options: ImageOptions = INFERRED,
     maps: Maps = None,
     jobs: Jobs = None,
@@ -82,7 +83,8 @@ def suggest(
             apart = "unfamiliar" if row["reason"] == "unfamiliar" else "review"
             shown = with_reading(sample, model.features_.reading)
             sorter.sort(shown, guesses, "" if guesses else apart)
-        tell("sorted", f"{sorter.added:,} new in {sort_into}; {sorter.present:,} already there")
+        sorter.report()
+    tell("note", _HARD_IMAGES)
     skipped.exit_if_any()
 
 

@@ -20,12 +20,19 @@ from pinfast.cli._options import (
     Maps,
     OutputFormat,
     Scheduler,
+    TrainingSplit,
     WhiteLevel,
     byte_count,
 )
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._seen import remember_training_files
-from pinfast.cli._settings import SaliencyName, descriptor_settings, reading_summary, saliency_named
+from pinfast.cli._settings import (
+    SALIENCY,
+    SaliencyName,
+    descriptor_settings,
+    reading_summary,
+    saliency_named,
+)
 from pinfast.cli._skipped import Skipped
 from pinfast.cli._training_report import ClassFigures, changes, findings, held_out_evaluation
 
@@ -58,14 +65,14 @@ def train(
             "trained with, only new or changed images are encoded.",
         ),
     ] = None,
-    split: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of DATA with splits; by default, train.")
-    ] = None,
+    split: TrainingSplit = None,
     data_options: DataOptions = INFERRED,
     saliency: Annotated[
         SaliencyName | None,
         typer.Option(
-            help="Which parts of an image count most. With boxes to learn from, try objects.",
+            metavar="NAME",
+            help=f"Which parts of an image count most: {', '.join(SALIENCY)}. With boxes to learn "
+            "from, try objects.",
         ),
     ] = None,
     maps: Maps = None,
@@ -73,8 +80,8 @@ def train(
         bool,
         typer.Option(
             "--second-stage",
-            help="Look again at doubtful images through the training images. The model may then "
-            "hold a vector and the path of each.",
+            help="Compare doubtful images with single training images. The model may then hold a "
+            "vector and the path of each training image.",
         ),
     ] = False,
     class_weight: Annotated[
@@ -87,7 +94,9 @@ def train(
     memory_limit: Annotated[
         int | None,
         typer.Option(
-            metavar="SIZE", parser=byte_count, help="Such as 4GB. Vectors beyond it go to disk."
+            metavar="SIZE",
+            parser=byte_count,
+            help="The memory for vectors, such as 4GB. Any more go to disk.",
         ),
     ] = None,
     white_level: WhiteLevel = None,

@@ -35,7 +35,7 @@ class ClassFigures(NamedTuple):
 
 
 def held_out_evaluation(model: Categorizer, samples: list[Sample], labels: Labels) -> Evaluation:
-    """Of the out-of-fold answers, without any image or class that training left out."""
+    """Judge the out-of-fold answers, without any image or class that training left out."""
     import numpy as np
 
     from pinfast.labels import read_labels
@@ -74,9 +74,15 @@ def findings(
         for number, rows in enumerate(model.conflicts_, 1)
         for row in rows
     ]
-    accused = audit.suspect_table(min(_LISTED, len(audit.likely_wrong))).rows
-    keys = ("path", "labelled", "predicted", "probability")
-    mislabelled = [dict(zip(keys, list(row.values())[:4], strict=True)) for row in accused]
+    mislabelled: list[Row] = [
+        {
+            "path": row["path"],
+            "labelled": row["label"],
+            "predicted": row["likelier"],
+            "probability": row["probability"],
+        }
+        for row in audit.suspect_table(min(_LISTED, len(audit.likely_wrong))).rows
+    ]
     return summary, [
         Table("conflicts", "One picture under different labels", conflicts),
         Table("mislabelled", "Likely mislabelled; `pinfast audit` lists more", mislabelled),

@@ -211,7 +211,7 @@ class PrecisionControl(BaseEstimator):
         reasons = [
             "the model is too weak for that"
             if count == np.inf
-            else f"at least {count:,.0f} more labelled examples are needed to show it"
+            else f"at least {count:,.0f} more labelled, independent examples are needed to show it"
             for count in needed[needed > 0]
         ]
         promise = f"at a precision of {100 * precision:.10g}%"

@@ -145,7 +145,6 @@ def rejection(
 ) -> Axes:
     """Accuracy on the answers that are kept, against the share of the least confident rejected.
 
-
     Parameters
     ----------
     correct, confidence

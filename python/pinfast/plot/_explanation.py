@@ -59,7 +59,7 @@ def explanation(
     grey = explained.pixels.mean(axis=2, keepdims=True)
     grey = grey / 255 if explained.pixels.dtype == np.uint8 else grey
 
-    _show(next(panels), explained.pixels, "Picture")
+    _show(next(panels), explained.pixels, "Picture" + " (unfamiliar)" * explained.unfamiliar)
     if explained.saliency is not None:
         ax = _show(next(panels), grey, "Saliency")
         _overlay(ax, explained.saliency, "inferno", (0, explained.saliency.max() or 1), 0.7)
