@@ -43,6 +43,7 @@ def using(client: Any) -> Iterator[None]:
 
 
 def is_in_use() -> bool:
+    """Whether the caller is inside `using` with a cluster."""
     return _client.get() is not None
 
 

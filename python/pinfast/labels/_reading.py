@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from pinfast._utils.arrays import Array
-from pinfast._utils.tables import tallied
+from pinfast._utils.tables import listed, tallied
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,16 @@ class Labels:
         return f"<Labels of {len(self):,} rows{', several each' * self.multilabel}: {counts}>"
 
     def take(self, rows: Array | list[int] | slice) -> "Labels":
-        """The labels of some rows, under the same list of classes."""
+        """The labels of some rows, under the same list of classes.
+
+        Parameters
+        ----------
+        rows : ndarray, list of int or slice
+
+        Returns
+        -------
+        Labels
+        """
         indices = None if self.indices is None else self.indices[rows]
         return replace(self, indicator=self.indicator[rows], indices=indices)
 
@@ -196,13 +205,14 @@ def _is_missing(value: Hashable) -> bool:
 
 
 def positions_in(values: Array, classes: Array, name: str = "y") -> Array:
+    """The position of each value among the classes."""
     position = {label: index for index, label in enumerate(classes.tolist())}
     if len(position) < len(classes):
         raise ValueError("each class must be named only once")
     try:
         return np.fromiter(map(position.__getitem__, values.tolist()), np.intp, len(values))
     except KeyError as error:
-        shown = ", ".join(map(repr, classes[:10].tolist())) + (", ..." * (len(classes) > 10))
+        shown = listed(classes.tolist(), 10)
         raise ValueError(f"{name} names {error}, which is not among the classes: {shown}") from None
 
 

@@ -33,18 +33,9 @@ def _step(version: int, *names: str) -> Callable[[Step], Step]:
     return register
 
 
-# Format 1: classifiers
-
-
 @_step(1, "classifiers.CandidateExemplars")
 def _drop_empty_cache(fields: Fields) -> None:
     fields.pop("_cache", None)
-
-
-# Format 1: confidence and fusion
-
-
-# Format 1: descriptors
 
 
 @_step(1, "descriptors.ORH", "descriptors.COL")
@@ -59,16 +50,10 @@ def _read_last_layer(fields: Fields) -> None:
     fields["precision"] = "float32"  # nearer than int8 to bfloat16, which is gone
 
 
-# Format 1: encoding and saliency
-
-
 @_step(1, "encoding.ImageEncoder")
 def _keep_the_encoders_reading(fields: Fields) -> None:
     if "encoder_" in fields:
         fields["reading_"] = Reading(format_1=True)
-
-
-# Format 1: categorizer
 
 
 @_step(1, "categorizer.Categorizer")

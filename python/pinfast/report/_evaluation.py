@@ -44,6 +44,10 @@ class Evaluation:
         What classes are judged by: "accuracy" or, with several labels, "average_precision".
     n_groups : int
         The number of images, if copies count once.
+
+    Notes
+    -----
+    A table has a ``name``, a ``title``, and ``rows`` that are dictionaries with the same keys.
     """
 
     def __init__(
@@ -67,7 +71,15 @@ class Evaluation:
     def accuracy(self, interval: bool = False) -> dict[str, Value]:
         """Accuracy and mean class accuracy or, with several labels per image, 11-point mAP.
 
-        With ``interval``, the first is followed by its 95% interval.
+        Parameters
+        ----------
+        interval : bool
+            Whether the first figure is followed by its 95% interval.
+
+        Returns
+        -------
+        dict
+            Each figure by its name, from 0 to 1.
         """
         # A group is right or wrong as a whole, so uneven groups are worth fewer trials (Kish).
         sizes = np.unique(self._groups, return_counts=True)[1]
@@ -82,7 +94,13 @@ class Evaluation:
         return {name: share, **bounds, **others}
 
     def summary(self) -> dict[str, Value]:
-        """`accuracy`, the shares of the decisions, and how far the model can be trusted."""
+        """`accuracy`, the shares of the decisions, and how far the model can be trusted.
+
+        Returns
+        -------
+        dict
+            Each figure by its name, as `pinfast evaluate` prints them.
+        """
         error = metrics.expected_calibration_error(
             self._y, self.assessment.probabilities, self.truth.classes
         )
@@ -107,13 +125,24 @@ class Evaluation:
         return check_promises(self.assessment, self.truth, self.alpha, self.precision)
 
     def flattery(self) -> str | None:
-        """A warning, if some of the images are known from training."""
+        """Warn of images that are known from training.
+
+        Returns
+        -------
+        str or None
+            None if there are no such images.
+        """
         seen = 0 if self.assessment.seen is None else self.assessment.seen.sum()
         known = f"the model was trained on {seen:,} of these {len(self.paths):,} images"
         return f"{known}, or on near-copies of them, which flatters its figures" if seen else None
 
     def verdicts(self) -> Table:
-        """The `promises` as a table."""
+        """Each of the `promises`, with the share that was measured and a verdict.
+
+        Returns
+        -------
+        Table
+        """
         rows: list[Row] = [
             {
                 "promise": promise.name,
@@ -127,7 +156,12 @@ class Evaluation:
         return Table("promises", "Promises", rows)
 
     def decisions(self) -> Table:
-        """How many images get each decision, and how many of those have all their labels right."""
+        """How many images get each decision, and how many of those have all their labels right.
+
+        Returns
+        -------
+        Table
+        """
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             decisions = self.assessment.decisions(self.precision)
         names = ["accept", "review", *["unfamiliar"] * self.assessment.judges_familiarity]
@@ -143,12 +177,27 @@ class Evaluation:
         return Table("decisions", f"Decisions at a precision of {100 * self.precision:.10g}%", rows)
 
     def reliability(self, n_bins: int = 10) -> metrics.Reliability:
-        """How often the probabilities came true."""
+        """How often the probabilities came true.
+
+        Parameters
+        ----------
+        n_bins : int
+
+        Returns
+        -------
+        metrics.Reliability
+        """
         probabilities = self.assessment.probabilities
         return metrics.reliability_curve(self._y, probabilities, self.truth.classes, n_bins)
 
     def per_class(self) -> Table:
-        """The classes that have any images. Precision is how often one is right when named."""
+        """The figures of each class that has any images.
+
+        Returns
+        -------
+        Table
+            Its precision is how often a class is right when it is named.
+        """
         report, found = self._coverage, self.confused.found
         with np.errstate(invalid="ignore"):
             precision = found / (found + self._added.sum(axis=0))
@@ -166,7 +215,17 @@ class Evaluation:
         return Table("per_class", "Per class", rows)
 
     def weak_classes(self, limit: int) -> Table:
-        """The classes that do badly, or far worse than the others, from the weakest up."""
+        """The classes that do badly, or far worse than the others, from the weakest up.
+
+        Parameters
+        ----------
+        limit : int
+            The most rows to give.
+
+        Returns
+        -------
+        Table
+        """
         values, rivals = self.class_accuracy, self.confused.rivals()
         missed_often = self.confused.sizes - self.confused.found > 1
         weak = (values < _WEAK_FLOOR) | (missed_often & (values < np.nanmean(values) - _WEAK_GAP))
@@ -182,7 +241,13 @@ class Evaluation:
         return Table("weak_classes", "Weak classes", rows)
 
     def rejection(self) -> Table:
-        """Empty with several labels per image, where there is no one answer to withhold."""
+        """The accuracy that remains after the least probable answers are rejected.
+
+        Returns
+        -------
+        Table
+            Empty with several labels per image, where there is no one answer to withhold.
+        """
         rows: list[Row] = []
         if not self.truth.multilabel:
             surety = self.assessment.probabilities.max(axis=1)
@@ -197,6 +262,17 @@ class Evaluation:
         return Table("rejection", "Accuracy after rejecting the least probable answers", rows)
 
     def coverage(self, alphas: Sequence[float]) -> Table:
+        """How often the sets hold the true label, and how large they are.
+
+        Parameters
+        ----------
+        alphas : sequence of float
+            The error rates, which get one row each.
+
+        Returns
+        -------
+        Table
+        """
         reports = {alpha: self._coverage_at(alpha) for alpha in alphas}
         rows: list[Row] = [
             {
@@ -210,7 +286,17 @@ class Evaluation:
         return Table("coverage", "How often the sets hold the true label", rows)
 
     def confusions(self, limit: int) -> Table:
-        """The commonest pairs of a class that was missed and one wrongly named in its place."""
+        """The commonest pairs of a class that was missed and one wrongly named in its place.
+
+        Parameters
+        ----------
+        limit : int
+            The most rows to give.
+
+        Returns
+        -------
+        Table
+        """
         rows: list[Row] = [
             {
                 "class": self.names[true],
@@ -227,6 +313,15 @@ class Evaluation:
 
         With several labels per image, ``disputed`` is the class of the surest wrong decision, be it
         to name that class or to leave it out, and the probability is that decision's.
+
+        Parameters
+        ----------
+        limit : int
+            The most rows to give.
+
+        Returns
+        -------
+        Table
         """
         probabilities = self.assessment.probabilities
         surety = np.where(self._added, probabilities, 0)
@@ -240,7 +335,7 @@ class Evaluation:
                 "labelled": self._named(self.truth.indicator[row] == 1),
                 "predicted": self._named(self._predicted[row]),
                 **({"disputed": self.names[disputed[row]]} if self.truth.multilabel else {}),
-                "probability": float(surety[row]),
+                "probability": Share(surety[row]),
             }
             for row in wrong[np.argsort(-surety[wrong], kind="stable")[:limit]]
         ]

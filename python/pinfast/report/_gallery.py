@@ -7,7 +7,7 @@ from pinfast._utils.tables import Row, Table
 from pinfast.images import ImageLike
 from pinfast.report._elements import add, add_card, add_figures, add_section, as_html, new_page
 
-# Which keeps a page under some 15 MB.
+# This keeps a page under about 15 MB.
 _MOST_PER_TABLE = 300
 
 _NOTES = {
