@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter
 import pinfast
 from pinfast import Categorizer, Sample
 from pinfast.descriptors import ORH, Precomputed
+from pinfast.embedding import MOST_REFERENCES
 from pinfast.encoding import FisherEncoder, ImageEncoder, MeanEncoder
 from pinfast.saliency import PatchProbability
 from tests.categorizer.scenes import pairs, scenes, small_model
@@ -223,3 +224,20 @@ def test_a_warm_start_learns_a_white_level_that_no_longer_suits():
         model.fit([(image * white).astype(np.uint16) for image in images], y)
         levels.append(model.features_.reading.white_level)
     assert levels == [1023, 1023, 65535]
+
+
+def test_images_beyond_the_references_are_measured_as_new_ones_are(rng):
+    y = np.arange(MOST_REFERENCES + 40) % 2
+    samples = points(rng.normal(size=(2, 60)), y, seed=0)
+    model = point_model().fit(samples, y)
+    held_out, again = model.out_of_fold_.evidence, model.assess(samples).evidence
+    # A reference is measured without itself in training, and finds itself afterwards.
+    assert np.isclose(held_out, again, atol=2e-3).all(axis=1).sum() == 40
+
+
+def test_labels_and_scores_are_those_of_a_whole_assessment(model, unseen, rng):
+    images = [*unseen[0], rng.random((64, 64))]
+    result = model.assess(images)
+    assert result.unfamiliar[-1]
+    assert_array_equal(model.predict(images), result.labels)
+    assert_array_equal(model.decision_function(images), result.scores)

@@ -54,18 +54,10 @@ def assess_held_out(
     settings: Settings,
 ) -> tuple[References, Assessment]:
     """The model's references, and the calibrated assessment of the images that have scores."""
-    chosen = _choose_references(data, settings.seed)
-    rows, threads = np.flatnonzero(np.isfinite(fused).all(axis=1)), thread_count(settings.n_jobs)
-    references = References.of(_sketches(features, vectors, chosen)).for_scores(fused[rows])
-    compared = [
-        references.compare(
-            _sketches(features, vectors, part),
-            threads,
-            data.groups[part, None] == data.groups[chosen],
-        )
-        for part in np.split(rows, range(MOST_REFERENCES, len(rows), MOST_REFERENCES))
-    ]
-    measures, coordinates = map(np.vstack, zip(*compared, strict=True))
+    rows = np.flatnonzero(np.isfinite(fused).all(axis=1))
+    references, measures, coordinates = _compare_with_references(
+        features, vectors, fused, rows, data, settings
+    )
     evidence = gather_evidence(measures, [data.appearances[row] for row in rows.tolist()])
     fused, labels, groups = fused[rows], data.labels.take(rows), data.groups[rows]
 
@@ -119,6 +111,32 @@ def unseen_rows(result: Assessment) -> Array:
         message = f"left out {left_out:,} image(s) that the model was trained on, or copies of them"
         warnings.warn(message, stacklevel=3)
     return rows
+
+
+def _compare_with_references(
+    features: Features,
+    vectors: TrainingVectors,
+    fused: Array,
+    rows: Array,
+    data: TrainingSet,
+    settings: Settings,
+) -> tuple[References, Array, Array]:
+    """The references, and what `References.compare` says of each of ``rows`` without its group."""
+    chosen = _choose_references(data, settings.seed)
+    chosen_sketches = _sketches(features, vectors, chosen)
+    references = References.of(chosen_sketches).for_scores(fused[rows])
+
+    def compare(part: Array, sketches: Array) -> tuple[Array, Array]:
+        left_out = data.groups[part, None] == data.groups[chosen]
+        return references.compare(sketches, thread_count(settings.n_jobs), left_out)
+
+    compared, others = [compare(chosen, chosen_sketches)], np.setdiff1d(rows, chosen)
+    for start in range(0, len(others), MOST_REFERENCES):
+        part = others[start : start + MOST_REFERENCES]
+        compared.append(compare(part, _sketches(features, vectors, part)))
+    order = np.intersect1d(np.concatenate([chosen, others]), rows, return_indices=True)[1]
+    measures, coordinates = map(np.vstack, zip(*compared, strict=True))
+    return references, measures[order], coordinates[order]
 
 
 def _sketches(features: Features, vectors: TrainingVectors, rows: Array) -> Array:

@@ -75,8 +75,9 @@ class Channel:
                 f"the model was trained with {len(self.classifiers)} saliency maps per image, "
                 f"not {vectors.shape[1]}"
             )
+        # As in training, a classifier gets `Vectors`. The fusion rule checks the scores for NaN.
         scores = [
-            with_threads(classifier, threads).class_scores(vectors[:, column])
+            with_threads(classifier, threads).class_scores(Vectors.wrap(vectors[:, column]))
             for column, classifier in enumerate(self.classifiers)
         ]
         confidences = [

@@ -400,7 +400,9 @@ class Categorizer(ClassifierMixin, Transformer):
                 "this model was stored by pinfast 0.1.0; train it again to embed images"
             )
         index = self.copy_index_ if copies else None
-        scorer = replace(self._scorer(), embeds=embeddings, copy_index=index)
+        scorer = replace(
+            self._scorer(), references=self.references_, embeds=embeddings, copy_index=index
+        )
         scored = scorer.score(samples, self.n_jobs, on_error)
         return Assessment(
             scored.rows,
@@ -447,7 +449,7 @@ class Categorizer(ClassifierMixin, Transformer):
         ndarray of shape (n,) or (n, C)
             The classes or, with several labels per image, an indicator of 0 and 1.
         """
-        return self.assess(images, saliency_maps).labels
+        return self._classify(images, saliency_maps).labels
 
     def decision_function(self, images: Images, saliency_maps: Maps = None) -> Array:
         """Score each image for each class.
@@ -462,7 +464,7 @@ class Categorizer(ClassifierMixin, Transformer):
         ndarray of shape (n, C) or (n,)
             As in scikit-learn, two exclusive classes give one score: the second one's lead.
         """
-        scores = decision_scores(self.assess(images, saliency_maps).scores, self.multilabel_)
+        scores = decision_scores(self._classify(images, saliency_maps).scores, self.multilabel_)
         return 2 * scores if scores.ndim == 1 else scores
 
     def predict_proba(self, images: Images, saliency_maps: Maps = None) -> Array:
@@ -550,7 +552,7 @@ class Categorizer(ClassifierMixin, Transformer):
         check_is_fitted(self)
         if self.multilabel_ and sample_weight is not None:
             raise ValueError("mean average precision takes no sample_weight")
-        result = self.assess(images, saliency_maps)
+        result = self._classify(images, saliency_maps)
         if self.multilabel_:
             labels = read_held_out_labels(y, images, self.classes_, multilabel=True)
             return mean_average_precision(labels.indicator, result.scores)
@@ -626,14 +628,18 @@ class Categorizer(ClassifierMixin, Transformer):
             raise ValueError("this model was not trained with saliency_maps, so it cannot use them")
         return as_samples(images, saliency_maps)
 
+    def _classify(self, images: Images, saliency_maps: Maps) -> Assessment:
+        """An assessment for its scores and labels alone, which familiarity never changes."""
+        samples = self._samples(images, saliency_maps)
+        scored = self._scorer().score(samples, self.n_jobs, None)
+        safeguards = self.safeguards_ or Safeguards()
+        return Assessment(
+            scored.rows, scored.fused, self.calibrator_, self.conformal_, safeguards=safeguards
+        )
+
     def _scorer(self) -> Scorer:
         return Scorer(
-            self.features_,
-            self.channels_,
-            self.fusion_,
-            self.second_stage_,
-            self.second_look_,
-            self.references_,
+            self.features_, self.channels_, self.fusion_, self.second_stage_, self.second_look_
         )
 
     def _check_state(self) -> None:

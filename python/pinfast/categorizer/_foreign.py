@@ -76,14 +76,14 @@ class ForeignClassifier:
     def linear_weights(self) -> None:
         """Nothing is known of how the classifier scores."""
 
-    def class_scores(self, X: Array) -> Array:
+    def class_scores(self, X: Array | Vectors) -> Array:
         """Scores of shape (n, C). A class that training lacked gets the lowest score of its row."""
-        scores = np.full((len(X), self.n_classes), np.nan)
+        rows, scores = X[:], np.full((len(X), self.n_classes), np.nan)
         for index, model in enumerate(self.models):
             if model is not None and self.multilabel:
-                scores[:, index] = np.diff(_scores(model, X))[:, 0]
+                scores[:, index] = np.diff(_scores(model, rows))[:, 0]
             elif model is not None:
-                scores[:, model.classes_] = _scores(model, X)
+                scores[:, model.classes_] = _scores(model, rows)
         return np.where(np.isnan(scores), np.nanmin(scores, 1, keepdims=True, initial=-1), scores)
 
     def _fitted_copies(self, X: Array, labels: Labels) -> list[Any]:

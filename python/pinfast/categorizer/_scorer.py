@@ -47,7 +47,7 @@ class Scored(NamedTuple):
 class _Encoded(NamedTuple):
     sample: Sample | None
     vectors: list[Array]
-    appearance: Appearance
+    appearance: Appearance | None = None
 
     @property
     def size(self) -> int:
@@ -68,8 +68,8 @@ class _Batch(NamedTuple):
 class Scorer:
     """The parts of a model that see images and vectors. Only these travel to a cluster.
 
-    With ``references`` it gathers the evidence for familiarity, and embeddings if it ``embeds``.
-    With a ``copy_index`` it makes fingerprints.
+    With ``references`` it gathers the evidence for familiarity. It then also makes embeddings if it
+    ``embeds``, and fingerprints if it has a ``copy_index``.
     """
 
     features: Features
@@ -128,11 +128,13 @@ class Scorer:
             refined = self.second_stage.refine(fused, firsts, threads)
             fused, exemplars = refined.scores, refined.exemplar
         evidence = embeddings = prints = np.empty((0, 0))
+        if self.references is None:
+            return Scored(batch.rows, fused, exemplars, looked_again, evidence, embeddings, prints)
         evened = [self.features.evened(own, channel) for channel, own in enumerate(firsts)]
-        if self.references is not None:
-            measures, coordinates = self.references.compare(sketch(evened), threads)
-            evidence = gather_evidence(measures, batch.appearances)
-            embeddings = self.references.embed(coordinates, fused) if self.embeds else embeddings
+        measures, coordinates = self.references.compare(sketch(evened), threads)
+        evidence = gather_evidence(measures, batch.appearances)
+        if self.embeds:
+            embeddings = self.references.embed(coordinates, fused)
         if self.copy_index is not None:
             centred = short_sketch(evened[self.copy_index.channel]) - self.copy_index.centre
             prints = fingerprints(centred, batch.appearances)
@@ -175,6 +177,8 @@ class Scorer:
             return sample, error
         # Only a second look needs the image again.
         kept = None if self.second_look is None else decoded
+        if self.references is None:
+            return sample, _Encoded(kept, vectors)
         appearance = appearance_of(decoded.image, with_thumbnail=self.copy_index is not None)
         return sample, _Encoded(kept, vectors, appearance)
 

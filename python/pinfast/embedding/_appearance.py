@@ -53,25 +53,27 @@ def _thumbnail(pixels: Array) -> Array:
 
 
 def _statistics(pixels: Array) -> Array:
-    """From a few whole rows and columns."""
+    """From a few whole rows and columns. A pixel's brightness is the sum of its bands."""
     down, across = (max(1, side // _LINES) for side in pixels.shape[:2])
-    rows, columns = pixels[down // 2 :: down], pixels[:, across // 2 :: across]
-    lines = _grey(rows), _grey(columns).T
-    steps = np.mean([np.square(np.diff(own)).mean() if own.shape[1] > 1 else 0 for own in lines])
-    values = np.concatenate(lines, axis=None)
-    variance = float(values.var())
-    red, green, blue = np.resize(rows[:, ::across].mean(axis=(0, 1)), 3) / _white(pixels)
-    smoothness = 1 - steps / (2 * variance + 1e-12)
-    place = len(values) * 9 // 10
-    highlights = np.partition(values, place)[place]
+    planes, n_bands = pixels.transpose(2, 0, 1), pixels.shape[2]
+    rows = np.ascontiguousarray(planes[:, down // 2 :: down], np.float32)
+    columns = np.ascontiguousarray(planes[:, :, across // 2 :: across], np.float32)
+    grey_rows, grey_columns = rows.sum(axis=0), columns.sum(axis=0)
+    steps = _mean_square(np.diff(grey_rows, axis=1)) + _mean_square(np.diff(grey_columns, axis=0))
+    values = np.concatenate([grey_rows, grey_columns], axis=None)
+    mean = float(values.sum(dtype=np.float64)) / len(values)
+    variance, place = _mean_square(values - mean), len(values) * 9 // 10
+    values.partition(place)
+    band_white = 255 if pixels.dtype == np.uint8 else 1
+    white = n_bands * band_white
+    bands = rows[:, :, ::across].mean(axis=(1, 2)) / band_white
+    red, green, blue = bands.tolist() * (3 // n_bands)
+    smoothness = 1 - steps / (4 * variance + 2e-12 * white**2)
     colours = red - blue, green - (red + blue) / 2
-    return np.array([variance**0.5, smoothness, values.mean(), *colours, highlights])
+    contrast, brightness, highlights = variance**0.5 / white, mean / white, values[place] / white
+    return np.array([contrast, smoothness, brightness, *colours, highlights])
 
 
-def _white(pixels: Array) -> int:
-    return 255 if pixels.dtype == np.uint8 else 1
-
-
-def _grey(pixels: Array) -> Array:
-    planes = np.moveaxis(pixels, 2, 0)
-    return sum(planes[1:], planes[0].astype(np.float32)) / np.float32(_white(pixels) * len(planes))
+def _mean_square(values: Array) -> float:
+    """It is 0 if there are no values."""
+    return float(np.square(values).sum()) / max(1, values.size)

@@ -23,8 +23,11 @@ def sketch(channels: Sequence[Array]) -> Array:
     width = min(_WIDTH, sum(vectors.shape[1] for vectors in channels))
     total, start = np.zeros((len(channels[0]), width), np.float32), 0
     for seed, vectors in enumerate(channels):
-        total += np.roll(unit_rows(fold(vectors, width, seed)), start, axis=1)
-        start += vectors.shape[1]
+        # Each channel begins where the last one ended, and wraps around.
+        folded = unit_rows(fold(vectors, width, seed))
+        total[:, start:] += folded[:, : width - start]
+        total[:, :start] += folded[:, width - start :]
+        start = (start + vectors.shape[1]) % width
     return unit_rows(total)
 
 
