@@ -35,7 +35,10 @@ def patch_vectors(rng, count, components, width, cutoff=0.1):
 
 
 @pytest.mark.parametrize(("components", "width", "models"), [(1, 1, 1), (5, 7, 3), (9, 33, 6)])
-def test_products_sums_and_windows_match_dense_vectors(isa, rng, components, width, models):
+def test_products_sums_and_windows_match_dense_vectors(
+    isa, rng, components, width, models, monkeypatch
+):
+    monkeypatch.setattr("pinfast.saliency._patch_vectors._PATCHES_AT_ONCE", 16)
     patches, dense, _ = patch_vectors(rng, 60, components, width)
     rows = rng.permutation(60)[:41]
     patches, dense = patches.take(rows), dense[rows]

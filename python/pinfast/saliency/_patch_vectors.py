@@ -14,6 +14,7 @@ from pinfast.encoding import Codes, DiagonalGMM, Encoder, FisherEncoder
 
 # A patch keeps one or two posteriors above this, and they hold nearly all of its vector's length.
 _CUTOFF = 0.1
+_PATCHES_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +47,16 @@ class PatchVectors:
             _mixture_of(encoder).gaussians().compiled(), points, posteriors, np.arange(len(points))
         )
 
-    def take(self, indices: Array) -> PatchVectors:
+    def take(self, indices: Array | slice) -> PatchVectors:
         return replace(self, rows=self.rows[indices])
 
     def products(self, models: Array) -> tuple[Array, Array]:
         """Each vector times each model (T x M), and each vector's L2 norm (T x 1; never 0)."""
-        products, norms = _core.learned_saliency.patch_products(self._arrays(), models)
+        # The kernel revisits a point for each of its components, so the points must stay in cache.
+        starts = range(0, max(1, len(self)), _PATCHES_AT_ONCE)
+        blocks = (self.take(slice(first, first + _PATCHES_AT_ONCE)) for first in starts)
+        parts = [_core.learned_saliency.patch_products(part._arrays(), models) for part in blocks]
+        products, norms = map(np.concatenate, zip(*parts, strict=True))
         return products, np.where(norms > 0, norms, 1)[:, None]
 
     def sums(self, factors: Array) -> Array:
