@@ -16,16 +16,18 @@ from pinfast._utils.progress import reported
 from pinfast.classifiers._solvers._base import Solution, Solver, Training, kernel_pays, warn_unless
 from pinfast.vectors import Vectors
 
+# docs/classifiers.md says how these were chosen.
 _BLOCK_ROWS = 256
 _SWEEPS = 3  # over a block, each time it is read
 _SAMPLE_ROWS = 3000  # on which the regularisation is chosen
 _CALIBRATION_GROUPS = 4000  # held-out scores beyond these are not worth their passes
 _THINNED_ROWS = 6000  # that stand in for large groups
-# Between the primal and dual objectives, as a share of them. Each block's part is measured just
-# before it moves, so the pass ends with a gap several times smaller.
+# Between the primal and dual objectives, as a share of the primal. Each block's part is measured
+# just before it moves, so the pass ends with a gap several times smaller.
 _GAP = 0.05
 _MOST_PASSES = 1000
-_MOST_COST = {"hinge": 4, "squared_hinge": 4, "squared_error": 1.5}  # chosen, times the spread
+# The highest cost that may be chosen, times the spread.
+_MOST_COST = {"hinge": 4, "squared_hinge": 4, "squared_error": 1.5}
 
 
 class _Thinned(NamedTuple):
@@ -48,8 +50,8 @@ class StreamingSolver(Solver):
     loss is a sum and the penalty a prior, so the best value changes little with their number.
 
     Fusion and calibration learn from the held-out scores, and need those of many groups rather than
-    of many rows. Where groups are large that would take a model for every fold, so such a solver
-    then scores all folds from a few rows of each group, and only the final model is streamed.
+    of many rows. With large groups, that would take a streamed model for every fold. Instead, a
+    solver of a few rows per group scores all folds, and only the final model is streamed.
     """
 
     def __init__(
