@@ -25,8 +25,9 @@ float dot(const float* a, const float* b, Index size) {
   for (; k + 4 * kLanes <= size; k += 4 * kLanes) {
     unroll<4>([&](auto v) { sums[v] += load(a + k + v * kLanes) * load(b + k + v * kLanes); });
   }
-  for (; k < size; k += kLanes)
+  for (; k < size; k += kLanes) {
     sums[0] += load_first(a + k, size - k) * load_first(b + k, size - k);
+  }
   return sum(sums[0] + sums[1] + sums[2] + sums[3]);
 }
 

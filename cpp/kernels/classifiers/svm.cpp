@@ -31,8 +31,9 @@ struct ArgMax {
     Index position = starts[0];
     float value = values[0];
     for (int lane = 1; lane < kLanes; ++lane) {
-      if (values[lane] < value || (values[lane] == value && starts[lane] + lane > position))
+      if (values[lane] < value || (values[lane] == value && starts[lane] + lane > position)) {
         continue;
+      }
       position = starts[lane] + lane;
       value = values[lane];
     }

@@ -42,7 +42,8 @@ class DualSolver {
   float score(Index row) const { return labels_[row] - residuals_[row] - ridge_term(row); }
 
   // Coordinate descent on these examples as a block of a larger problem, without sum(a) = 0.
-  // `scores` are those of the whole model. Returns the block's shares beforehand.
+  // `scores` are those of the whole model. Returns the block's shares of the duality gap and of the
+  // primal objective, as they were before it moved.
   Progress descend(const float* signed_costs, const float* scores, double* coefficients,
                    int sweeps);
 

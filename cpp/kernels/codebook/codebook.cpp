@@ -1,3 +1,4 @@
+// Lays a Codebook out, and scores a WordBatch against it.
 #include <bit>
 #include <cmath>
 #include <limits>

@@ -65,8 +65,9 @@ void spread(Matrix<const float> values, Matrix<const float> boxes, float image_h
     }
     if (t + 1 < boxes.rows && boxes[t + 1][1] == box[1] && boxes[t + 1][3] == box[3]) continue;
     const float* heights = down.around(box[1], box[3]);
-    for (Index y = 0; y < rows; ++y)
+    for (Index y = 0; y < rows; ++y) {
       add_scaled(strip.data(), heights[y], length, &sums[y * length]);
+    }
     std::ranges::fill(strip, 0.0f);
   }
   for (Index y = 0; y < rows; ++y) {
