@@ -112,8 +112,7 @@ def test_an_image_is_not_its_own_neighbour(training):
 
 
 def test_max_images_keeps_every_class(training):
-    model = small(PatchProbability, max_images=3)
-    rows = model._training_rows(model.teacher(training[0], read_labels(training[1])), 0)
+    rows = PatchProbability().teacher(training[0], read_labels(training[1])).draw_rows(3, seed=0)
     assert sorted(training[1][rows]) == sorted(set(training[1]))
 
 

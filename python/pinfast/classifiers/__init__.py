@@ -14,7 +14,8 @@ from pinfast.classifiers._ridge import KernelRidge
 from pinfast.classifiers._svm import SVM
 from pinfast.classifiers._two_stage._base import GramClassifier
 from pinfast.classifiers._two_stage._baselines import CascadedSVM, ExemplarSVM, TopNRetrainedSVM
-from pinfast.classifiers._two_stage._stage import ExemplarStage, Refinement
+from pinfast.classifiers._two_stage._candidates import Refinement
+from pinfast.classifiers._two_stage._stage import ExemplarStage
 from pinfast.classifiers._two_stage._top_n import TopNExemplarSVM
 
 __all__ = [

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast._utils.arrays import Array, positive_number, real_matrix, whole_number
+from pinfast._utils.arrays import Array, positive_number, whole_number
 from pinfast._utils.estimators import check_class_weight
 from pinfast._utils.kernels import unit_range
 from pinfast._utils.progress import Progress
 from pinfast._utils.registry import stores
 from pinfast._utils.threads import blas_limit, thread_count
 from pinfast.classifiers._base import KernelClassifier, check_memory_limit
+from pinfast.classifiers._given_kernel import given_kernel
 from pinfast.classifiers._solvers._base import Solution, Solver, Training
 from pinfast.folds import assign_folds, read_folds
 from pinfast.labels import ClassWeight, distinct_values, label_weights
@@ -174,28 +175,27 @@ class Classifier(KernelClassifier):
         weights = label_weights(labels, self.class_weight, sample_weight)
         if not weights.any():
             raise ValueError("every weight is zero; check sample_weight and class_weight")
-        numbers = None if groups is None else distinct_values(groups, "groups")[1]
-        if numbers is not None and len(numbers) != len(labels):
-            raise ValueError(f"groups has {len(numbers)} values, but X has {len(labels)} rows")
+        group_of = None if groups is None else distinct_values(groups, "groups")[1]
+        if group_of is not None and len(group_of) != len(labels):
+            raise ValueError(f"groups has {len(group_of)} values, but X has {len(labels)} rows")
         if folds is not None:
             folds = read_folds(folds, len(labels))
         elif value is None:
-            folds = assign_folds(labels, self.cv, numbers, self.random_state)
-        matrix, threads = self._read_gram(gram, vectors), thread_count(self.n_jobs)
+            folds = assign_folds(labels, self.cv, group_of, self.random_state)
         training = Training(
-            vectors,
-            labels,
-            weights,
-            folds,
-            self.kernel,
-            matrix,
-            threads,
-            self.memory_limit,
-            progress,
-            numbers,
-            self._bytes_per_pair,
+            vectors=vectors,
+            labels=labels,
+            weights=weights,
+            folds=folds,
+            kernel=self.kernel,
+            gram=given_kernel(self.kernel, vectors, gram),
+            threads=thread_count(self.n_jobs),
+            memory_limit=self.memory_limit,
+            progress=progress,
+            groups=group_of,
+            bytes_per_pair=self._bytes_per_pair,
         )
-        with blas_limit(threads):
+        with blas_limit(training.threads):
             self._keep(self._solve(training, value), training)
         self._finish_fit(labels)
         return self
@@ -243,6 +243,7 @@ class Classifier(KernelClassifier):
         Parameters
         ----------
         columns : slice
+            The features to keep.
         scale : float
             The factor by which those features were multiplied for training. The part takes them
             without it.
@@ -273,16 +274,6 @@ class Classifier(KernelClassifier):
                 self.coef_ = to_float16(weights)
         return self
 
-    def _solve(self, training: Training, value: float | None) -> Solution:
-        """The solver lives only this long, so that its matrices make room for the weights."""
-        solver = self._solver(training)
-        if value is None:
-            value = solver.choose()
-        if training.folds is not None:
-            self.out_of_fold_scores_ = solver.held_out_scores(value)
-        setattr(self, f"{self._regularisation}_", solver.reported(value))
-        return solver.solve(value)
-
     def class_scores(self, X: ArrayLike | Vectors) -> Array:
         vectors = self._read_queries(X)
         if self.kernel != "cos_l1":
@@ -307,25 +298,15 @@ class Classifier(KernelClassifier):
         value = getattr(self, self._regularisation)
         return None if value is None else positive_number(value, self._regularisation)
 
-    def _read_gram(self, gram: ArrayLike | None, vectors: Vectors) -> Array | None:
-        """The kernel matrix, if the caller has it, after a look at a few of its entries."""
-        count = len(vectors)
-        probe = np.linspace(0, count - 1, 4).astype(int)
-        if self.kernel == "precomputed":
-            matrix = vectors.exact(slice(None))
-            if not _roughly_equal(matrix[probe], matrix[:, probe].T):
-                raise ValueError("a precomputed kernel must be symmetric")
-            return matrix
-        if gram is None:
-            return None
-        matrix = np.asarray(gram)
-        matrix = real_matrix(matrix, "gram", count, np.result_type(matrix, np.float32))
-        rows = vectors[probe]
-        expected = rows @ rows.T if self.kernel == "linear" else cos_l1(rows)
-        if len(matrix) != count or not _roughly_equal(matrix[np.ix_(probe, probe)], expected):
-            formula = "X @ X.T" if self.kernel == "linear" else "pairwise.cos_l1(X)"
-            raise ValueError(f"gram must be {formula}")
-        return matrix
+    def _solve(self, training: Training, value: float | None) -> Solution:
+        """The solver lives only this long, so that its matrices make room for the weights."""
+        solver = self._solver(training)
+        if value is None:
+            value = solver.choose()
+        if training.folds is not None:
+            self.out_of_fold_scores_ = solver.held_out_scores(value)
+        setattr(self, f"{self._regularisation}_", solver.reported(value))
+        return solver.solve(value)
 
     def _keep(self, solution: Solution, training: Training) -> None:
         vectors, weights = training.vectors, solution.weights
@@ -361,7 +342,3 @@ class Classifier(KernelClassifier):
                 or values.shape != shape
             ):
                 raise ValueError(f"{name} should hold floats of shape {shape}")
-
-
-def _roughly_equal(first: Array, second: Array) -> bool:
-    return bool(np.abs(first - second).max() <= 1e-2 * np.abs(second).max() + 1e-6)

@@ -53,7 +53,7 @@ class DensityConfidence(BaseEstimator):
         - "one_class_svm": the mean of 1 - d / 2, weighted by the multipliers of a one-class SVM
           on that kernel. It takes up to 20,000 training vectors.
     k : int
-        Clipped to the number of training vectors.
+        The neighbour that "knn" and "rank" use. It is clipped to the number of training vectors.
     radius : float, optional
         By default the median of R. Past 4,096 training vectors this median, and the R of "rank",
         come from 4,096 evenly spaced ones.

@@ -11,8 +11,7 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast._utils.arrays import Array, finite_extremes, real_array
-from pinfast._utils.estimators import two_class_scores
+from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
 from pinfast.confidence._decisions import (
@@ -23,10 +22,11 @@ from pinfast.confidence._decisions import (
     warn_of_kept,
 )
 from pinfast.confidence._ranks import Ranking
+from pinfast.confidence._scores import by_class, likelier_labels, read_scores
 from pinfast.labels import read_labels
 
-PROBABILITY_SCORES = ("lac", "aps", "raps")
-_SCORES = ("auto", "margin", *PROBABILITY_SCORES)
+_PROBABILITY_SCORES = ("lac", "aps", "raps")
+_SCORES = ("auto", "margin", *_PROBABILITY_SCORES)
 # Beyond any score, and yet finite, so that smoothing can step past it.
 _STRANGEST = 1e300
 _REFERENCES = ("auto", "pooled", "class", "missed_rate")
@@ -74,6 +74,7 @@ class InductiveConformal(BaseEstimator):
         scored. With many rare classes and a random calibration sample, "pooled" and
         "missed_rate" hold their promise without this, in far smaller sets.
     n_jobs : int, optional
+        The number of threads.
 
     Attributes
     ----------
@@ -81,6 +82,7 @@ class InductiveConformal(BaseEstimator):
     class_counts_ : ndarray of shape (n_classes,)
         The calibration examples of each class.
     multilabel_ : bool
+        Whether ``y`` was an indicator.
     score_, reference_ : str
         The choices in force.
 
@@ -144,9 +146,7 @@ class InductiveConformal(BaseEstimator):
         self.check_parameters(labels.multilabel)
         if labels.multilabel and abstained is not None:
             raise ValueError("abstained needs one label per example, but y is an indicator")
-        values, are_probabilities = _checked(scores)
-        if values.shape[:1] != (len(labels),):
-            raise ValueError(f"scores has shape {values.shape}, but y has {len(labels)} examples")
+        values, are_probabilities = read_scores(scores, len(labels))
         self.classes_, self.multilabel_ = labels.classes, labels.multilabel
         fitting_score = "lac" if are_probabilities else "margin"
         fitting_reference = "class" if labels.multilabel else "pooled"
@@ -269,20 +269,10 @@ class InductiveConformal(BaseEstimator):
                 raise ValueError("the calibration does not match the classes")
 
     def _read_scores(self, scores: ArrayLike) -> Array:
-        (values, are_probabilities), count = _checked(scores), len(self.classes_)
-        if self.score in PROBABILITY_SCORES and not are_probabilities:
+        values, are_probabilities = read_scores(scores)
+        if self.score in _PROBABILITY_SCORES and not are_probabilities:
             raise ValueError(f'score={self.score!r} needs probabilities; else use score="margin"')
-        if values.ndim == 1:
-            values = values[:, None]
-        if values.shape[1:] == (1,) and count == 2 and not self.multilabel_:
-            is_margin = self.score_ == "margin"
-            values = two_class_scores(values) if is_margin else np.hstack([1 - values, values])
-        if values.shape[1:] != (count,):
-            raise ValueError(
-                f"scores must have a column for each of {count} classes, not shape {values.shape}; "
-                "if the calibration labels lack some classes, name them all in fit(classes=...)"
-            )
-        return values
+        return by_class(values, len(self.classes_), self.multilabel_, self.score_ != "margin")
 
     def _strangeness(
         self,
@@ -305,7 +295,7 @@ class InductiveConformal(BaseEstimator):
         if self.score_ in ("margin", "lac"):
             strangeness = -asked  # LAC's 1 - p has the same order, but rounds small p together
         else:
-            mass, count = _likelier_labels(values, asked)
+            mass, count = likelier_labels(values, asked)
             strangeness = mass + own_part * asked
             if self.score_ == "raps":
                 strangeness += self.raps_penalty * np.maximum(0, count + 1 - self.raps_rank)
@@ -345,33 +335,5 @@ class InductiveConformal(BaseEstimator):
             self.ranking_ = Ranking([strangeness[rows, columns]], 1 / positive.sum(axis=1)[rows])
 
 
-def _checked(scores: ArrayLike) -> tuple[Array, bool]:
-    """The scores as float64, and whether they may be probabilities."""
-    values = real_array(scores, "scores", np.float64, check_finite=False)
-    low, high = finite_extremes(values, "scores")
-    return values, low >= 0 and high <= 1 + 1e-6
-
-
 def _by_column(values: Array, chosen: Array) -> list[Array]:
     return [column[rows] for column, rows in zip(values.T, chosen.T, strict=True)]
-
-
-def _likelier_labels(probabilities: Array, asked: Array) -> tuple[Array, Array]:
-    """The total probability and the number of the labels that are strictly likelier than each.
-
-    ``asked`` is ``probabilities``, or one of them per row. Either way the totals are added in
-    falling order, so that a calibration example ties exactly with an equal test example.
-    """
-    if asked is probabilities:
-        order = np.argsort(-probabilities, axis=1)
-        falling = np.take_along_axis(probabilities, order, axis=1)
-        starts_a_run = np.diff(falling, axis=1, prepend=np.inf) < 0
-        ahead = np.maximum.accumulate(starts_a_run * np.arange(falling.shape[1]), axis=1)
-        count = np.empty_like(ahead)
-        np.put_along_axis(count, order, ahead, axis=1)
-    else:
-        falling = np.sort(probabilities, axis=1)[:, ::-1]
-        count = np.count_nonzero(probabilities > asked, axis=1, keepdims=True)
-    totals = np.zeros((len(falling), count.max(initial=0) + 1))
-    np.cumsum(falling[:, : totals.shape[1] - 1], axis=1, out=totals[:, 1:])
-    return np.take_along_axis(totals, count, axis=1), count

@@ -1,38 +1,20 @@
-"""Which answers to accept, so that a chosen share of them is right: selective risk control.
+"""Which answers to accept, so that a chosen share of them is right: selective risk control."""
 
-Answers are ordered from the surest down. Given the surety of answer k + 1, the first k are a random
-sample of all answers above it, so a binomial test shows whether that threshold is precise enough
-(Learn-then-Test, Angelopoulos et al. 2021). Thresholds are tested in order, and a test that passes
-hands its level on to the next. So that one early mistake does not end the search, the level is
-shared among starts at growing numbers of answers. This fallback procedure (Wiens 2003) bounds the
-chance that any threshold passes wrongly.
-"""
-
-import bisect
-import math
 import numbers
 import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr
 from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from pinfast._utils.arrays import Array, real_array
-from pinfast._utils.estimators import two_class_scores
+from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
+from pinfast.confidence._learn_then_test import ends_of_ties, growth_needed, largest_certified
+from pinfast.confidence._scores import by_class, read_scores
 from pinfast.labels import read_labels
-
-# A model is too weak if it is precise enough only on a smaller share of its answers than this,
-_LEAST_SHARE = 0.1
-# or if showing that it is precise enough would take this many times the labels that there are.
-_MOST_GROWTH = 200
-# Each start takes this many times the answers of the last. A start among the first twentieth of the
-# answers can gain little, so it gets less of the level. Any such choice keeps the promise.
-_START_RATIO, _EARLY, _EARLY_WEIGHT = 2.5, 0.05, 0.2
 
 
 @saveable(
@@ -60,7 +42,9 @@ class PrecisionControl(BaseEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
     multilabel_ : bool
+        Whether ``y`` was an indicator.
     n_examples_ : int
+        The number of calibration examples.
 
     Examples
     --------
@@ -100,11 +84,9 @@ class PrecisionControl(BaseEstimator):
         self
         """
         _check_share(self.confidence, "confidence")
-        labels, values = read_labels(y, classes), real_array(scores, "scores", np.float64)
-        if values.shape[:1] != (len(labels),):
-            raise ValueError(f"scores has shape {values.shape}, but y has {len(labels)} examples")
+        labels = read_labels(y, classes)
+        values, self.probabilities_ = read_scores(scores, len(labels))
         self.classes_, self.multilabel_ = labels.classes, labels.multilabel
-        self.probabilities_ = bool(values.min() >= 0 and values.max() <= 1 + 1e-6)
         self.n_examples_, values = len(labels), self._by_class(values)
         truth = labels.indicator
         if labels.indices is not None:
@@ -138,7 +120,7 @@ class PrecisionControl(BaseEstimator):
         boolean ndarray of shape (n_examples,), or (n_examples, n_classes) for an indicator
         """
         thresholds = self.thresholds(precision)
-        values = self._by_class(real_array(scores, "scores", np.float64))
+        values = self._by_class(read_scores(scores)[0])
         if (advice := self.advice(precision)) is not None:
             warnings.warn(advice, UserWarning, stacklevel=2)
         accepted = self._sureties(values) > thresholds
@@ -160,10 +142,8 @@ class PrecisionControl(BaseEstimator):
         _check_share(precision, "precision")
         thresholds = []
         for sureties, mistakes in zip(self.sureties_, self.mistakes_, strict=True):
-            ends = _ends_of_ties(sureties)
-            count = _largest_certified(
-                ends, mistakes.cumsum()[ends - 1], precision, self.confidence
-            )
+            ends = ends_of_ties(sureties)
+            count = largest_certified(ends, mistakes.cumsum()[ends - 1], precision, self.confidence)
             if not count:
                 thresholds.append(np.inf)
             elif count < len(sureties):
@@ -187,7 +167,7 @@ class PrecisionControl(BaseEstimator):
         """
         needed = np.zeros(len(self.sureties_))
         for index in np.flatnonzero(self.thresholds(precision) == np.inf):
-            growth = _growth_needed(
+            growth = growth_needed(
                 self.sureties_[index], self.mistakes_[index], precision, self.confidence
             )
             needed[index] = np.ceil(round((growth - 1) * self.n_examples_, 6))
@@ -223,18 +203,7 @@ class PrecisionControl(BaseEstimator):
         return f"some labels cannot be accepted {promise}: {', '.join(listed[:3])}{rest}"
 
     def _by_class(self, values: Array) -> Array:
-        if values.ndim == 1:
-            values = values[:, None]
-        if values.shape[1:] == (1,) and len(self.classes_) == 2 and not self.multilabel_:
-            return (
-                np.hstack([1 - values, values]) if self.probabilities_ else two_class_scores(values)
-            )
-        if values.shape[1:] != self.classes_.shape:
-            raise ValueError(
-                f"scores must have a column for each of {len(self.classes_)} classes, not shape "
-                f"{values.shape}; if the labels lack some classes, name all in fit(classes=...)"
-            )
-        return values
+        return by_class(values, len(self.classes_), self.multilabel_, self.probabilities_)
 
     def _sureties(self, values: Array) -> Array:
         """One column, or one per class of an indicator."""
@@ -251,51 +220,3 @@ class PrecisionControl(BaseEstimator):
 def _check_share(value: float, name: str) -> None:
     if not (isinstance(value, numbers.Real) and 0 < float(value) < 1):
         raise ValueError(f"{name} must lie between 0 and 1, such as 0.95, not {value!r}")
-
-
-def _ends_of_ties(falling: Array) -> Array:
-    """The numbers of answers that some threshold accepts."""
-    return np.flatnonzero(np.diff(falling, append=-np.inf)) + 1
-
-
-def _largest_certified(counts: Array, mistakes: Array, precision: float, confidence: float) -> int:
-    """The largest of the rising ``counts`` of answers that passes its test, or 0."""
-    if not len(counts):
-        return 0
-
-    def first_start(n_starts: int) -> int:
-        """The fewest answers that pass if all are right."""
-        return math.ceil(math.log((1 - confidence) / n_starts) / math.log(precision))
-
-    n_starts = 1
-    while first_start(n_starts + 1) * _START_RATIO**n_starts <= counts[-1]:
-        n_starts += 1
-    starts = first_start(n_starts) * _START_RATIO ** np.arange(n_starts)
-    weights = np.where(starts < _EARLY * counts[-1], _EARLY_WEIGHT, 1)
-    stretches = np.split(np.arange(len(counts)), np.searchsorted(counts, starts))[1:]
-    p_values, level, largest = bdtr(mistakes, counts, 1 - precision), 0.0, 0
-    for stretch, weight in zip(stretches, weights / weights.sum(), strict=True):
-        level += (1 - confidence) * weight
-        passed = stretch[np.logical_and.accumulate(p_values[stretch] <= level)]
-        largest = int(counts[passed].max(initial=largest))
-        if len(passed) < len(stretch):
-            level = 0.0
-    return largest
-
-
-def _growth_needed(sureties: Array, mistakes: Array, precision: float, confidence: float) -> float:
-    """By what factor the answers must grow for some to pass, if mistakes keep their proportions."""
-    ends, total = _ends_of_ties(sureties), len(sureties)
-    wrong = mistakes.cumsum()[ends - 1]
-    promising = (wrong < (1 - precision) * ends) & (ends >= _LEAST_SHARE * total)
-
-    def passes(size: int) -> bool:
-        counts = np.unique(np.rint(np.geomspace(max(1, ends[0] * size // total), size, 400)))
-        expected = np.interp(counts * total / size, ends, wrong) * size / total
-        certified = _largest_certified(counts.astype(int), np.ceil(expected), precision, confidence)
-        return certified > 0
-
-    sizes = range(total + 1, _MOST_GROWTH * max(total, 100))
-    if not promising.any() or not passes(sizes[-1]):
-        return math.inf
-    return sizes[bisect.bisect_left(sizes, True, key=passes)] / total

@@ -45,6 +45,7 @@ class ScoreCalibrator(BaseEstimator):
     ----------
     classes_ : ndarray of shape (C,)
     multilabel_ : bool
+        Whether ``y`` was an indicator.
     slopes_, offsets_ : ndarray of shape (C,)
         With an indicator, the logits are ``slopes_ * scores + offsets_``. Every slope is positive.
     heights_, inverse_temperatures_ : ndarray of shape (knots,)

@@ -22,8 +22,8 @@ class SVMFusion(FusionRule):
     ----------
     C : float
         The SVM's cost.
-    random_state : int, RandomState or None
-    n_jobs : int, optional
+    random_state, n_jobs
+        As for `pinfast.classifiers.SVM`.
     """
 
     def __init__(self, C: float = 1.0, random_state: Any = 0, n_jobs: int | None = None) -> None:

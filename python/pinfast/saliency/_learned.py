@@ -58,12 +58,16 @@ class LearnedSaliency(Saliency):
     max_images : int
         Learn from at most this many images, drawn evenly from the classes.
     random_state : int or RandomState, optional
+        Draws the images and the patches to learn from.
     n_jobs : int, optional
+        The number of threads.
 
     Attributes
     ----------
     sources_ : list of ImageEncoder
+        The fitted sources that the map reads.
     learned_from_ : {"regions", "maps", "labels"}
+        The kind of annotation that was used.
     """
 
     sources: Sequence[ImageEncoder] | None
@@ -154,7 +158,7 @@ class LearnedSaliency(Saliency):
         seed = rng.randint(2**31)
         self.sources_ = self._fitted_sources(offered, teacher.samples, seed, progress)
         self.learned_from_ = teacher.kind
-        rows = self._training_rows(teacher, seed)
+        rows = teacher.draw_rows(self.max_images, seed)
 
         def examples_of(row: int, threads: int) -> Any:
             sample, codes = self._assigned(teacher.samples[row], {}, threads)
@@ -304,22 +308,6 @@ class LearnedSaliency(Saliency):
             clone(source).set_params(**settings).fit(samples, progress=progress)
             for source in sources[: self._most_sources]
         ]
-
-    def _training_rows(self, teacher: PatchLabels, seed: int) -> Array:
-        rows = teacher.rows
-        if len(rows) <= self.max_images:
-            return rows
-        # An image's turn is how far down its class it comes, so each class's first is taken first.
-        rng = np.random.default_rng(seed)
-        rows = rng.permutation(rows)
-        positive = teacher.indicator[rows] == 1
-        depths = (positive.cumsum(axis=0) - 1) / np.maximum(positive.sum(axis=0), 1)
-        turns = np.where(
-            positive.any(axis=1),
-            depths.min(axis=1, where=positive, initial=1),
-            rng.random(len(rows)),
-        )
-        return np.sort(rows[np.argsort(turns, kind="stable")[: self.max_images]])
 
     def check_parameters(self) -> None:
         super().check_parameters()

@@ -37,7 +37,7 @@ class NearestNeighbors(LearnedSaliency):
     Parameters
     ----------
     n_neighbors : int
-        A training image is never its own neighbour.
+        How many similar images are retrieved. A training image is never its own neighbour.
     """
 
     def __init__(

@@ -56,6 +56,22 @@ class PatchLabels:
                 self._columns = _columns_of_box_labels(samples, self.rows, labels)
         self.n_classes = self.indicator.shape[1]
 
+    def draw_rows(self, most: int, seed: int) -> Array:
+        """At most so many of `rows`, drawn evenly from the classes."""
+        if len(self.rows) <= most:
+            return self.rows
+        # An image's turn is how far down its class it comes, so each class's first is taken first.
+        rng = np.random.default_rng(seed)
+        rows = rng.permutation(self.rows)
+        positive = self.indicator[rows] == 1
+        depths = (positive.cumsum(axis=0) - 1) / np.maximum(positive.sum(axis=0), 1)
+        turns = np.where(
+            positive.any(axis=1),
+            depths.min(axis=1, where=positive, initial=1),
+            rng.random(len(rows)),
+        )
+        return np.sort(rows[np.argsort(turns, kind="stable")[:most]])
+
     def targets(self, row: int, boxes: Array, shape: Shape) -> Array:
         """T x n_classes for patches of one image: 1 is positive, 0 negative and NaN ignored."""
         sample, present = self.samples[row], self.indicator[row]
@@ -64,21 +80,21 @@ class PatchLabels:
         if self.kind == "maps":
             layers = np.atleast_3d(supplied_map(sample))
             mask = (layers > layers.max(axis=(0, 1)) / 2).any(axis=2)
-            return _times(_covered(mask, boxes, shape), present)
+            return _for_classes(_covered(mask, boxes, shape), present)
         assert sample.regions is not None
         corners, names = sample.regions.boxes, sample.regions.labels
         if corners is None:
-            return _times(_covered(region_mask(sample), boxes, shape), present)
+            return _for_classes(_covered(region_mask(sample), boxes, shape), present)
         if names is None or self._columns is None:
-            return _times(_covered(_drawn(corners, shape), boxes, shape), present)
+            return _for_classes(_covered(_mask_of(corners, shape), boxes, shape), present)
         targets = np.zeros((len(boxes), self.n_classes), np.float32)
         columns = np.array([self._columns.get(name, -1) for name in names], int)
         for column in np.unique(columns[columns >= 0]):
-            targets[:, column] = _covered(_drawn(corners[columns == column], shape), boxes, shape)
+            targets[:, column] = _covered(_mask_of(corners[columns == column], shape), boxes, shape)
         return targets
 
 
-def _times(covered: Array, present: Array) -> Array:
+def _for_classes(covered: Array, present: Array) -> Array:
     return np.where(covered[:, None], present, np.float32(0))
 
 
@@ -86,7 +102,7 @@ def _covered(mask: Array, boxes: Array, shape: Shape) -> Array:
     return _core.saliency.patch_weights(mask, boxes, *shape, "mean") >= 0.5
 
 
-def _drawn(corners: Array, shape: Shape) -> Array:
+def _mask_of(corners: Array, shape: Shape) -> Array:
     mask = np.zeros((_GRID, _GRID), np.float32)
     cells = corners * _GRID / np.take(shape, [1, 0, 1, 0])
     for x0, y0, x1, y1 in np.rint(cells).clip(0, _GRID).astype(int):

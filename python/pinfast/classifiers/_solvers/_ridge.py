@@ -30,7 +30,7 @@ _BLOCK_ROWS = 1024  # they stay in the cache
 class _RidgeSolver(Solver):
     """Factorises under the weights that most classes share, and corrects for each other pattern.
 
-    ``groups`` lists the problems that have one pattern of weights, and that pattern.
+    ``patterns`` pairs the problems that share a pattern of weights with that pattern.
     """
 
     def __init__(self, training: Training) -> None:
@@ -39,8 +39,8 @@ class _RidgeSolver(Solver):
         members: dict[bytes, list[int]] = {}
         for problem, pattern in enumerate(weights):
             members.setdefault(pattern.tobytes(), []).append(problem)
-        self.groups = [(np.array(ids), weights[ids[0]].astype(float)) for ids in members.values()]
-        self.shared = np.sort([row for _, row in self.groups], axis=0)[len(self.groups) // 2]
+        self.patterns = [(np.array(ids), weights[ids[0]].astype(float)) for ids in members.values()]
+        self.shared = np.sort([row for _, row in self.patterns], axis=0)[len(self.patterns) // 2]
 
     @abstractmethod
     def scatter(self) -> Array:
@@ -90,18 +90,18 @@ class DualRidge(_RidgeSolver):
         for held in self.training.held_out_rows:
             block = inverse.block(held, held)
             errors = solve_definite(block, dual[held])
-            for group, weights in self.groups:
+            for problems, weights in self.patterns:
                 remaining, differs = weights.copy(), weights != self.shared
                 remaining[held] = differs[held] = 0
                 rows = np.flatnonzero(differs)
                 if not remaining.any():
-                    errors[:, group] = self.targets[np.ix_(held, group)] + 1
+                    errors[:, problems] = self.targets[np.ix_(held, problems)] + 1
                 elif len(rows):  # eliminate the fold from the system over both sets of rows
                     cross = inverse.block(held, rows)
                     solved = solve_definite(block, cross)
                     system = self._correction(inverse, rows, weights, value) - cross.T @ solved
-                    right = dual[np.ix_(rows, group)] - cross.T @ errors[:, group]
-                    errors[:, group] -= solved @ np.linalg.solve(system, right)
+                    right = dual[np.ix_(rows, problems)] - cross.T @ errors[:, problems]
+                    errors[:, problems] -= solved @ np.linalg.solve(system, right)
             scores[held] = self.targets[held] - errors
         return scores.T
 
@@ -114,10 +114,13 @@ class DualRidge(_RidgeSolver):
         allocate = partial(self.training.vectors.square, on_disk=self.training.kernel_on_disk)
         inverse = Inverse(self.kernel.matrix, alpha / self.shared, allocate)
         dual, targets = inverse.times(self.targets), self.targets.astype(float)
-        for group, weights in self.groups:
+        for problems, weights in self.patterns:
             rows = np.flatnonzero(weights != self.shared)
             if len(rows) and weights.any():
-                system, cells = self._correction(inverse, rows, weights, alpha), np.ix_(rows, group)
+                system, cells = (
+                    self._correction(inverse, rows, weights, alpha),
+                    np.ix_(rows, problems),
+                )
                 targets[cells] -= np.linalg.solve(system, dual[cells])
         corrected = dual if np.array_equal(targets, self.targets) else inverse.times(targets)
         used = self.training.signed_weights != 0
@@ -171,12 +174,12 @@ class NormalEquations(_RidgeSolver):
             models -= products
             kept[self.parts[fold]] = 0
         np.einsum("ii->i", system)[:-1] += alpha
-        for group, weights in self.groups:
+        for problems, weights in self.patterns:
             if (weights * kept).any():
                 own = self._add_moments((weights - self.shared) * kept, system.copy(), dtype)
-                models[group] = solve_definite(own, models[group].T).T
+                models[problems] = solve_definite(own, models[problems].T).T
             else:
-                models[group] = -np.eye(1, len(system), len(system) - 1)
+                models[problems] = -np.eye(1, len(system), len(system) - 1)
         return models
 
     def _sums(self, part: int | None, dtype: type) -> tuple[Array, Array]:

@@ -18,10 +18,7 @@ from pinfast.classifiers._two_stage._candidates import (
     class_numbers,
     promoted,
 )
-from pinfast.classifiers._two_stage._exemplars import (
-    against_other_classes,
-    centred_gram,
-)
+from pinfast.classifiers._two_stage._exemplars import against_other_classes, centred_gram
 from pinfast.classifiers._two_stage._stage import LITERAL_COST
 from pinfast.labels import Labels
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors

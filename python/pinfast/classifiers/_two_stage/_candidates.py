@@ -1,9 +1,35 @@
 """The best few classes of each row, and how one of them is moved to the front."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pinfast._utils.arrays import Array
 from pinfast.labels import Labels
+
+
+class Refinement(NamedTuple):
+    """The answers of both stages together.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (m, C)
+        The first stage's scores. Where it was overruled, the winner has taken the best of them and
+        those it overtook have each moved down a place, so the scale is unchanged.
+    stage : int ndarray of shape (m,)
+        1 or 2: the stage that answered. The second may confirm the first.
+    exemplar : int ndarray of shape (m,)
+        The training row that won the second stage, or -1.
+    """
+
+    scores: Array
+    stage: Array
+    exemplar: Array
+
+
+def unrefined(scores: Array) -> Refinement:
+    """The first stage's answers, in new arrays."""
+    return Refinement(scores.copy(), np.ones(len(scores), int), np.full(len(scores), -1))
 
 
 def best_classes(scores: Array, count: int) -> Array:

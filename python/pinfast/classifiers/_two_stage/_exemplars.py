@@ -15,9 +15,7 @@ from pinfast._utils.arrays import Array
 from pinfast._utils.kernels import centred_kernel, kernel_means
 from pinfast._utils.registry import saveable
 from pinfast.classifiers._solvers._inverse import Inverse, solve_definite
-from pinfast.classifiers._two_stage._candidates import (
-    candidate_sets,
-)
+from pinfast.classifiers._two_stage._candidates import candidate_sets
 
 _CACHE_VALUES = 2**25  # 128 MB of coefficients
 _SETS_AT_ONCE = 64
@@ -38,6 +36,7 @@ class Pooled(NamedTuple):
 
 
 def pooled(parts: Iterable[Part], shape: tuple[int, ...]) -> Pooled:
+    """The parts' scores reduced over each class's exemplars, for queries x candidates."""
     result = Pooled(np.full(shape, -1.0), np.zeros(shape), np.full(shape, -1))
     for queries, places, rows, scores in parts:
         if len(rows):
@@ -49,6 +48,7 @@ def pooled(parts: Iterable[Part], shape: tuple[int, ...]) -> Pooled:
 
 
 def _by_class(candidates: Array, classes: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """For each candidate class, the first three fields of its `Part`."""
     order = np.argsort(candidates, axis=None, kind="stable")
     numbers, starts = np.unique(candidates.ravel()[order], return_index=True)
     for number, cells in zip(numbers, np.split(order, starts)[1:], strict=True):

@@ -7,9 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pinfast._utils.arrays import Array
-from pinfast.classifiers._two_stage._candidates import (
-    candidate_sets,
-)
+from pinfast.classifiers._two_stage._candidates import candidate_sets
 from pinfast.classifiers._two_stage._exemplars import (
     AgainstAllRows,
     CandidateExemplars,
@@ -57,6 +55,7 @@ class ExemplarMaker:
     def train(
         self, negatives: str, cost: float, held: Array | None = None
     ) -> FixedExemplars | CandidateExemplars:
+        """The exemplars of all rows but those that are ``held`` out."""
         classes = self.classes if held is None else without(self.classes, held)
         costs = self.positive_weight * cost, cost
         if negatives == "candidates":
@@ -66,6 +65,7 @@ class ExemplarMaker:
         return AgainstAllRows(self.kernel, classes, cost).models()
 
     def costs(self, negatives: str) -> list[float]:
+        """The costs to try, scaled to the kernel."""
         spread = float(self.kernel.diagonal().mean())
         grid = _LEAST_SQUARES_COSTS if negatives == "all" else _HINGE_COSTS
         return [cost / (spread if spread > 1e-30 else 1) for cost in grid]
@@ -82,6 +82,7 @@ class Search:
     scores: Array
 
     def affordable_negatives(self) -> list[str]:
+        """The kinds of negatives that can be tried within seconds."""
         sizes = np.bincount(self.maker.classes, minlength=self.candidates.max(initial=0) + 1)
         pairs = sum(
             float(sizes[list(numbers)].sum()) ** 2

@@ -1,7 +1,7 @@
 """The second stage of Yamasaki and Chen (2012), behind any first stage."""
 
 import numbers
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,9 +15,11 @@ from pinfast._utils.kernels import centred_kernel
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
 from pinfast.classifiers._two_stage._candidates import (
+    Refinement,
     best_classes,
     class_numbers,
     promoted,
+    unrefined,
 )
 from pinfast.classifiers._two_stage._exemplars import Pooled, centred_gram
 from pinfast.classifiers._two_stage._search import ExemplarMaker, Search, Setting, strength
@@ -32,25 +34,6 @@ _CHOICES = {
 LITERAL_COST = 10.0
 # The share of the first stage's errors that have a negative best score in the paper's Table 1(a).
 _DOUBTED_ERRORS = 0.96
-
-
-class Refinement(NamedTuple):
-    """The answers of both stages together.
-
-    Attributes
-    ----------
-    scores : ndarray of shape (m, C)
-        The first stage's scores. Where it was overruled, the winner has taken the best of them and
-        those it overtook have each moved down a place, so the scale is unchanged.
-    stage : int ndarray of shape (m,)
-        1 or 2: the stage that answered. The second may confirm the first.
-    exemplar : int ndarray of shape (m,)
-        The training row that won the second stage, or -1.
-    """
-
-    scores: Array
-    stage: Array
-    exemplar: Array
 
 
 @saveable(
@@ -235,7 +218,7 @@ class ExemplarStage(BaseEstimator):
         rows = np.flatnonzero(self.doubtful(scores))
         matrix = _float_matrix(scores, "scores")
         if not len(rows):
-            return _unrefined(matrix)
+            return unrefined(matrix)
         kernel = _float_matrix(kernel_rows, "kernel_rows", self.n_features_in_)
         if len(kernel) not in (len(rows), len(matrix)):
             raise ValueError(
@@ -312,7 +295,7 @@ class ExemplarStage(BaseEstimator):
         else:
             places = (first + self.weight_ * strength(responses, self.pooling_)).argmax(axis=1)
             answered = np.ones(len(rows), bool)
-        result = _unrefined(scores)
+        result = unrefined(scores)
         result.scores[rows] = promoted(scores[rows], candidates, places * answered)
         result.stage[rows[answered]] = 2
         result.exemplar[rows[answered]] = responses.best_row[each, places][answered]
@@ -330,7 +313,3 @@ def _float_matrix(values: ArrayLike, name: str, width: int | None = None) -> Arr
     """A checked matrix that stays float32 if it is, and is otherwise float64."""
     array = np.asarray(values)
     return real_matrix(array, name, width, np.float32 if array.dtype == np.float32 else float)
-
-
-def _unrefined(scores: Array) -> Refinement:
-    return Refinement(scores.copy(), np.ones(len(scores), int), np.full(len(scores), -1))

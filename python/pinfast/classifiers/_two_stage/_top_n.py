@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from pinfast._utils.arrays import Array
 from pinfast._utils.registry import saveable
 from pinfast.classifiers._two_stage._base import TwoStageClassifier
-from pinfast.classifiers._two_stage._stage import ExemplarStage, Refinement
+from pinfast.classifiers._two_stage._candidates import Refinement
+from pinfast.classifiers._two_stage._stage import ExemplarStage
 from pinfast.labels import Labels
 from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors
 
