@@ -5,8 +5,8 @@
 `_second_stage` and `_calibration`. A *channel* is one source under one saliency map, and has one
 vector per image and a classifier of its own.
 
-Prediction runs through `_features` (image to vectors), `_scorer` (vectors to fused scores) and
-`_assessment` (everything that follows from those scores).
+Prediction runs through `_features` (image to vectors), `_batch` (which gathers them), `_scorer`
+(vectors to fused scores) and `_assessment` (everything that follows from those scores).
 """
 
 from pinfast.categorizer._assessment import Assessment

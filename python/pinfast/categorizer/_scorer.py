@@ -10,6 +10,7 @@ import numpy as np
 from pinfast import cluster
 from pinfast._utils.arrays import Array
 from pinfast._utils.threads import blas_limit, map_in_order, thread_count
+from pinfast.categorizer._batch import Batch, Encoded
 from pinfast.categorizer._channel import Channel, ChannelScores
 from pinfast.categorizer._familiarity import N_EVIDENCE, gather_evidence
 from pinfast.categorizer._features import Features
@@ -17,7 +18,6 @@ from pinfast.categorizer._second_look import SecondLook
 from pinfast.categorizer._second_stage import SecondStage
 from pinfast.categorizer._training_set import ErrorHandler, decoded_for_all
 from pinfast.embedding import (
-    Appearance,
     CopyIndex,
     References,
     appearance_of,
@@ -26,10 +26,7 @@ from pinfast.embedding import (
     sketch,
 )
 from pinfast.fusion import FusionRule
-from pinfast.images import Picture, Sample, with_reading
-
-# A batch shares one pass over the classifiers' weights.
-_BATCH_BYTES, _BATCH_ROWS = 1 << 25, 1024
+from pinfast.images import Sample, with_reading
 
 
 class Scored(NamedTuple):
@@ -42,26 +39,6 @@ class Scored(NamedTuple):
     evidence: Array
     embeddings: Array
     fingerprints: Array
-
-
-class _Encoded(NamedTuple):
-    sample: Sample | None
-    vectors: list[Array]
-    appearance: Appearance | None = None
-
-    @property
-    def size(self) -> int:
-        """In bytes."""
-        picture = self.sample and self.sample.image
-        pixels = picture.pixels.nbytes if isinstance(picture, Picture) else 0
-        return pixels + sum(vectors.nbytes for vectors in self.vectors)
-
-
-class _Batch(NamedTuple):
-    rows: Array
-    samples: Sequence[Sample]
-    vectors: list[Array]  # for each channel, of shape (n, columns, length)
-    appearances: Sequence[Appearance]
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +97,8 @@ class Scorer:
                 scored = self._score_batch(batch, threads)
             yield scored
 
-    def _score_batch(self, batch: _Batch, threads: int) -> Scored:
+    def _score_batch(self, batch: Batch, threads: int) -> Scored:
+        rows = np.array(batch.rows)
         fused = self.fusion.fuse(*self._score_channels(batch.vectors, threads))
         firsts, exemplars = [own[:, 0] for own in batch.vectors], np.full(len(fused), -1)
         looked_again = self._look_again(batch.samples, fused, threads)
@@ -129,7 +107,7 @@ class Scorer:
             fused, exemplars = refined.scores, refined.exemplar
         evidence = embeddings = prints = np.empty((0, 0))
         if self.references is None:
-            return Scored(batch.rows, fused, exemplars, looked_again, evidence, embeddings, prints)
+            return Scored(rows, fused, exemplars, looked_again, evidence, embeddings, prints)
         evened = [self.features.evened(own, channel) for channel, own in enumerate(firsts)]
         measures, coordinates = self.references.compare(sketch(evened), threads)
         evidence = gather_evidence(measures, batch.appearances)
@@ -138,7 +116,7 @@ class Scorer:
         if self.copy_index is not None:
             centred = short_sketch(evened[self.copy_index.channel]) - self.copy_index.centre
             prints = fingerprints(centred, batch.appearances)
-        return Scored(batch.rows, fused, exemplars, looked_again, evidence, embeddings, prints)
+        return Scored(rows, fused, exemplars, looked_again, evidence, embeddings, prints)
 
     def _look_again(self, samples: Sequence[Sample], fused: Array, threads: int) -> Array:
         """Blend a second look into the scores of the doubtful images, and say which those are."""
@@ -156,20 +134,21 @@ class Scorer:
 
     def _batches(
         self, samples: Iterable[Sample], n_jobs: int | None, on_error: ErrorHandler | None
-    ) -> Iterator[_Batch]:
-        encoded, size = {}, 0
+    ) -> Iterator[Batch]:
+        """One `Batch`, which is filled anew each time."""
+        batch = Batch()
         for row, (sample, result) in enumerate(map_in_order(self._encode, samples, n_jobs)):
             if isinstance(result, ValueError):
                 _report(sample, result, on_error)
                 continue
-            encoded[row], size = result, size + result.size
-            if size >= _BATCH_BYTES or len(encoded) == _BATCH_ROWS:
-                yield _stacked(encoded)
-                encoded, size = {}, 0
-        if encoded:
-            yield _stacked(encoded)
+            batch.add(row, result)
+            if batch.is_full:
+                yield batch
+                batch.clear()
+        if batch.rows:
+            yield batch
 
-    def _encode(self, sample: Sample, threads: int) -> tuple[Sample, _Encoded | ValueError]:
+    def _encode(self, sample: Sample, threads: int) -> tuple[Sample, Encoded | ValueError]:
         try:
             decoded = self._decode(sample)
             vectors = self.features.encode(decoded, threads)
@@ -178,9 +157,9 @@ class Scorer:
         # Only a second look needs the image again.
         kept = None if self.second_look is None else decoded
         if self.references is None:
-            return sample, _Encoded(kept, vectors)
+            return sample, Encoded(vectors, kept)
         appearance = appearance_of(decoded.image, with_thumbnail=self.copy_index is not None)
-        return sample, _Encoded(kept, vectors, appearance)
+        return sample, Encoded(vectors, kept, appearance)
 
     def _decode(self, sample: Sample) -> Sample:
         """As in training, one picture serves both looks."""
@@ -212,9 +191,3 @@ def _report(sample: Sample, error: ValueError, on_error: ErrorHandler | None) ->
     if on_error is None:
         raise error
     on_error(sample, error)
-
-
-def _stacked(encoded: dict[int, _Encoded]) -> _Batch:
-    samples, vectors, appearances = zip(*encoded.values(), strict=True)
-    by_channel = list(map(np.stack, zip(*vectors, strict=True)))
-    return _Batch(np.array(list(encoded)), samples, by_channel, appearances)
