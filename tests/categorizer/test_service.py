@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import sklearn
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from threadpoolctl import ThreadpoolController
 
 import pinfast
 from pinfast import classifiers, confidence, fusion
@@ -125,3 +126,23 @@ def test_both_ways_of_saving_write_the_same_file(model, tmp_path):
     model.save(tmp_path / "one")
     pinfast.save(model, tmp_path / "other")
     assert (tmp_path / "one").read_bytes() == (tmp_path / "other").read_bytes()
+
+
+@pytest.mark.parametrize(("limit", "value"), [("IMAGES", 1), ("IMAGES", 7), ("BYTES", 9000)])
+def test_the_size_of_a_batch_changes_no_answer(model, unseen, monkeypatch, limit, value):
+    whole = model.assess(unseen[0], embeddings=True, copies=True)
+    monkeypatch.setattr(f"pinfast.categorizer._batch._MOST_{limit}", value)
+    parts = model.assess(unseen[0], embeddings=True, copies=True)
+    for name in ("rows", "fused", "evidence", "embeddings", "groups"):
+        assert_allclose(getattr(parts, name), getattr(whole, name), atol=1e-4)
+
+
+def test_a_fit_on_one_thread_holds_blas_to_one(training):
+    counts = set()
+
+    def note_threads(stage, done, total):
+        counts.update(item["num_threads"] for item in blas.info())
+
+    blas = ThreadpoolController().select(user_api="blas")
+    small_model(n_jobs=1).fit(*training, progress=note_threads)
+    assert counts == {1}

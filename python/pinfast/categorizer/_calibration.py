@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinfast._utils.arrays import Array
-from pinfast._utils.threads import thread_count
+from pinfast._utils.threads import blas_limit, thread_count
 from pinfast.categorizer._assessment import Assessment, Safeguards
 from pinfast.categorizer._encoding import TrainingVectors
 from pinfast.categorizer._familiarity import Familiarity, gather_evidence
@@ -55,9 +55,10 @@ def assess_held_out(
 ) -> tuple[References, Assessment]:
     """The model's references, and the calibrated assessment of the images that have scores."""
     rows = np.flatnonzero(np.isfinite(fused).all(axis=1))
-    references, measures, coordinates = _compare_with_references(
-        features, vectors, fused, rows, data, settings
-    )
+    with blas_limit(1):  # as in prediction; more threads would only wait for each other
+        references, measures, coordinates = _compare_with_references(
+            features, vectors, fused, rows, data, settings
+        )
     evidence = gather_evidence(measures, [data.appearances[row] for row in rows.tolist()])
     fused, labels, groups = fused[rows], data.labels.take(rows), data.groups[rows]
 

@@ -20,6 +20,7 @@ from pinfast._utils.arrays import Array
 from pinfast._utils.estimators import decision_scores, forget_fit
 from pinfast._utils.progress import Progress, length_of, reported
 from pinfast._utils.registry import saveable
+from pinfast._utils.threads import blas_limit, thread_count
 from pinfast._utils.transformer import Transformer
 from pinfast.categorizer._assessment import Assessment, Safeguards
 from pinfast.categorizer._cache import open_cache
@@ -276,6 +277,7 @@ class Categorizer(ClassifierMixin, Transformer):
         features = learn_levels(settings, data.samples, earlier)
 
         with ExitStack() as held:
+            held.enter_context(blas_limit(thread_count(settings.n_jobs)))
             extractors = [source.extractor for source in features.sources.values()]
             held.enter_context(remembering_tokens(extractors))
             cache = held.enter_context(open_cache(features, data.samples, settings))
