@@ -4,10 +4,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import NearestNeighbors
 
 from pinfast import curation
-from tests.categorizer.scenes import scenes
+from pinfast.fusion import WeightedSum
+from tests.categorizer.scenes import scenes, small_model
 
 
-def test_it_agrees_with_scikit_learn_on_the_embeddings(model):
+def test_it_agrees_with_scikit_learn_on_the_embeddings(training):
+    model = small_model(fusion=WeightedSum([0, 1])).fit(*training)  # embeddings hold fused scores
     images, y = scenes(40, seed=1)
     found = curation.similar(model, iter(images[:20]), iter(images), 5)
     embeddings = model.transform(images)

@@ -67,7 +67,7 @@ def test_a_lead_of_one_row_drops_no_source(sample, multilabel):
     negative = np.flatnonzero(y[:, 0] == 0 if multilabel else y != 0)[0]
     scores[1, negative, 0] = 12
     model = TunedFusion().fit(scores, y)
-    assert model.merits_["source 0"] == pytest.approx(1)
+    assert model.merits_["source 0"] == 1
     assert model.choice_ == "stiff per-class weights"
 
 
@@ -89,7 +89,7 @@ def test_out_of_fold_scores_are_on_the_scale_of_the_rule(rng):
     scores = np.eye(5)[y] + rng.normal(size=(2, 1500, 5)) * [[[0.5]], [[3]]] + 7
     rule = TunedFusion().fit(scores, y, folds=np.arange(1500) // 150)
     assert 0 < np.abs(rule.out_of_fold_scores_ - rule.fuse(scores)).mean() < 0.3
-    assert merit(y, rule.out_of_fold_scores_) == pytest.approx(rule.merits_[rule.choice_])
+    assert merit(y, rule.out_of_fold_scores_) == rule.merits_[rule.choice_]
 
 
 def test_a_rule_that_ignores_every_source_never_wins():

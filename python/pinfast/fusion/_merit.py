@@ -21,13 +21,12 @@ class Merit:
     def __init__(self, labels: Labels, class_weight: ClassWeight) -> None:
         self.labels = labels
         if labels.indices is not None:
-            shares = label_weights(labels, class_weight)[:, 0].astype(np.float64)
+            self.weights = label_weights(labels, class_weight)[:, 0].astype(np.float64)
         else:
             counts = (labels.indicator == 1).sum(axis=0)
             least = POSITIVES_TO_VOTE if counts.max() >= POSITIVES_TO_VOTE else 1
             self.voters = np.flatnonzero(counts >= least)
-            shares = 1 / np.repeat(counts[self.voters], counts[self.voters])
-        self.shares = shares / shares.sum()
+            self.weights = 1 / np.repeat(counts[self.voters], counts[self.voters])
 
     def credits(self, fused: Array) -> Array:
         """The credit of each positive, for scores of shape (n, C)."""
@@ -42,7 +41,7 @@ class Merit:
 
     def mean(self, credits: Array) -> float:
         """The accuracy or mean AP."""
-        return float(self.shares @ credits)
+        return float((self.weights * credits).sum() / (self.weights.sum() or 1))
 
     def clearly_leads(self, credits: Array, other: Array) -> bool:
         """McNemar's test, in which a difference of d in a credit counts as |d| disagreements.
@@ -50,5 +49,5 @@ class Merit:
         Summing d^2 would understate the noise of AP, where one negative lowers many credits.
         """
         differences = credits - other
-        error = np.sqrt(np.square(self.shares) @ np.abs(differences))
-        return bool(self.shares @ differences > CLEAR_LEAD * error)
+        error = np.sqrt(np.square(self.weights) @ np.abs(differences))
+        return bool(self.weights @ differences > CLEAR_LEAD * error)
