@@ -140,3 +140,12 @@ def test_bad_arguments(model, y, message):
 def test_the_search_copes_with_features_in_different_units(kind):
     X, y = load_wine(return_X_y=True)  # the columns differ a thousandfold in scale
     assert kind(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_many_support_vectors_score_one_row_as_they_do_many(rng, n_jobs):
+    X, y = rng.normal(size=(70, 2**15)), np.arange(70) % 3
+    model = KernelRidge(1.0, kernel="cos_l1", n_jobs=n_jobs).fit(X, y)
+    expected = (1 + cos_l1(X) / 2) @ model.dual_coef_.T + model.intercept_
+    for count in (1, 40, 70):
+        assert_allclose(model.class_scores(X[:count]), expected[:count], atol=1e-4)

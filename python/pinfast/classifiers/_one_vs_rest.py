@@ -13,14 +13,21 @@ from pinfast._utils.estimators import check_class_weight
 from pinfast._utils.kernels import unit_range
 from pinfast._utils.progress import Progress
 from pinfast._utils.registry import stores
-from pinfast._utils.threads import blas_limit, thread_count
+from pinfast._utils.threads import blas_limit, map_in_order, thread_count
 from pinfast.classifiers._base import KernelClassifier, check_memory_limit
 from pinfast.classifiers._given_kernel import given_kernel
 from pinfast.classifiers._solvers._base import Solution, Solver, Training
 from pinfast.folds import assign_folds, read_folds
 from pinfast.labels import ClassWeight, distinct_values, label_weights
 from pinfast.pairwise import cos_l1
-from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, spans, to_float16, to_float32
+from pinfast.vectors import (
+    DEFAULT_MEMORY_LIMIT,
+    Vectors,
+    passing_spans,
+    spans,
+    to_float16,
+    to_float32,
+)
 
 # Weights are halved to float16 only where that saves space and their size suits its range.
 _HALVE_FROM = 100_000
@@ -281,9 +288,9 @@ class Classifier(KernelClassifier):
             scores = vectors.dot(weights, self.n_jobs)
             scores += self.intercept_
             return scores
-        kept, dual = to_float32(self.support_vectors_), self.dual_coef_[:, self.support_]
+        kept, dual = self.support_vectors_, self.dual_coef_[:, self.support_]
         blocks = (vectors[rows] for rows in spans(len(vectors), max(kept.shape)))
-        kernels = (unit_range(cos_l1(block, kept, self.n_jobs)) for block in blocks)
+        kernels = (_cos_l1_kernel(block, kept, self.n_jobs) for block in blocks)
         return np.concatenate([kernel @ dual.T for kernel in kernels]) + self.intercept_
 
     def check_parameters(self) -> None:
@@ -342,3 +349,13 @@ class Classifier(KernelClassifier):
                 or values.shape != shape
             ):
                 raise ValueError(f"{name} should hold floats of shape {shape}")
+
+
+def _cos_l1_kernel(rows: Array, kept: Array, n_jobs: int | None) -> Array:
+    """The ``kept`` rows may be float16, and are widened in parts that stay in the cache."""
+
+    def against(part: slice, threads: int) -> Array:
+        return cos_l1(rows, to_float32(kept[part]), threads)
+
+    parts = passing_spans(*kept.shape, unit=max(1, len(rows)))
+    return unit_range(np.hstack(list(map_in_order(against, parts, n_jobs))))

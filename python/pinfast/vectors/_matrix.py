@@ -346,6 +346,6 @@ def spans(count: int, values_each: int, unit: int = 1) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, max(1, count), step)]
 
 
-def passing_spans(count: int, values_each: int) -> list[slice]:
+def passing_spans(count: int, values_each: int, unit: int = 1) -> list[slice]:
     """Like `spans`, for work that looks at each value once: blocks of 4 MB stay in the cache."""
-    return spans(count, 16 * values_each)
+    return spans(count, 16 * values_each, unit)
