@@ -57,6 +57,16 @@ def test_max_zoom_skips_only_the_finest_scales(kind, max_zoom, kept, rng):
     assert_array_equal(fewer.descriptors, every.descriptors[-len(fewer) :])
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("shrink", [1, 2, 5])
+def test_bytes_are_mixed_and_shrunk_like_the_reference(isa, rng, channels, shrink):
+    image = rng.integers(0, 256, (37 * shrink, 53 * shrink, channels), np.uint8)
+    colours = np.broadcast_to(image / 255, (*image.shape[:2], 3))
+    expected = reference.col(reference.resize(colours, (37, 53)), 8, 3)
+    found = COL(8, 3, 1, max_pixels=37 * 53).extract(image).descriptors
+    assert_allclose(found, expected, atol=2e-6)
+
+
 def test_an_enlarged_image_is_interpolated(isa, rng):
     image = rng.random((20, 30, 3))
     expected = reference.col(reference.resize(image, (40, 60)), 16, 8)

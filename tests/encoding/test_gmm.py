@@ -88,6 +88,15 @@ def test_screening_keeps_the_posteriors_just_above_the_cutoff(isa, rng, cutoff):
     assert (codes.toarray()[wanted] > 0).all()
 
 
+@pytest.mark.parametrize("difference", [0, 1e-6, 1e-2])
+def test_components_that_hardly_differ_from_their_average_are_told_apart(isa, rng, difference):
+    """The screen rounds only those differences, which may all be zero."""
+    means, variances = 1 + difference * rng.normal(size=(2, 9, 20))
+    gmm = DiagonalGMM.from_parameters(rng.dirichlet(np.ones(9)), means, variances)
+    X = rng.normal(size=(70, 20)).astype(np.float32)
+    assert_allclose(gmm.predict_proba(X), reference.posteriors(X, gmm), atol=1e-5)
+
+
 def test_a_wild_outlier_still_has_posteriors(isa):
     assert_allclose(example_model().predict_proba([[1e15], [-1e12]]), [[0, 1], [0, 1]])
 

@@ -23,8 +23,22 @@ PINFAST_INLINE Ints pack_bytes(Floats low, Floats high) {
   return (nearest(high) << 8 & 0xff00) | (nearest(low) & 0xff);
 }
 
+// Lane i gets the bytes 3 i to 3 i + 2 as its lowest three. A whole vector is read.
+PINFAST_INLINE Ints load_triples(const std::uint8_t* from) {
+#if defined(__AVX2__)
+  // Bytes move only within runs of 16, so each run first gets the three lanes that hold its own.
+  using Bytes = std::uint8_t __attribute__((vector_size(sizeof(Ints))));
+  const auto runs = Bytes(shuffle(load<Ints>(from), Ints{}, [](int i) { return i - i / 4; }));
+  return Ints(shuffle(runs, runs, [](int i) { return i - i % 16 / 4; }));
+#else
+  const auto lane = [&](int i) { return load<std::int32_t>(from + 3 * i); };
+  return Ints{lane(0), lane(1), lane(2), lane(3)};
+#endif
+}
+
 // A lane of sums, from what its two halves begin with.
-constexpr std::int32_t starting_sums(std::int32_t low, std::int32_t high) {
+template <typename Lane>
+PINFAST_INLINE Lane starting_sums(Lane low, Lane high) {
   return kShortSums ? high << 16 | (low & 0xffff) : low + high;
 }
 

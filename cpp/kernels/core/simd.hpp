@@ -1,5 +1,5 @@
 // The vector types of the instruction set being compiled for, over compiler vector extensions.
-// Arithmetic, comparisons, `mask ? a : b` and `v[lane]` are built in. Intrinsics live here alone.
+// Arithmetic, comparisons, `mask ? a : b` and `v[lane]` are built in. Only core/ has intrinsics.
 #pragma once
 
 #include <cstdint>

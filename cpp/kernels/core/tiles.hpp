@@ -18,8 +18,9 @@ PINFAST_INLINE Ints pack_pairs(Floats low, Floats high) {
 template <typename Body>
 PINFAST_INLINE void for_each_vector(Index size, Body&& body) {
   Index first = 0;
-  for (; first + kLanes <= size; first += kLanes)
+  for (; first + kLanes <= size; first += kLanes) {
     body(first, std::integral_constant<Index, kLanes>{});
+  }
   if (first < size) body(first, size - first);
 }
 
@@ -36,6 +37,15 @@ PINFAST_INLINE void for_each_tile(Index width, Body&& body) {
       body(first, std::integral_constant<int, fewer + 1>{});
     }
   });
+}
+
+// Writes the square whose row i is row(i) with rows and columns swapped.
+template <typename Row>
+PINFAST_INLINE void store_transposed(float* to, Index stride, Row&& row) {
+  Floats square[kLanes];
+  unroll<kLanes>([&](auto i) __attribute__((always_inline)) { square[i] = row(i); });
+  transpose(square);
+  unroll<kLanes>([&](auto i) { store(to + i * stride, square[i]); });
 }
 
 }  // namespace pinfast::simd

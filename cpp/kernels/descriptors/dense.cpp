@@ -4,6 +4,11 @@
 #include <limits>
 
 namespace pinfast {
+namespace {
+
+bool exceeds(Size a, Size b) { return a.width > b.width || a.height > b.height; }
+
+}  // namespace
 
 // Cell j of patch i has its centre at i step + (j + 1/2) patch_size / 4: a whole number of eighths.
 GridAxis::GridAxis(Index length, Index patch_size, Index step) {
@@ -57,9 +62,12 @@ DenseRows::DenseRows(Grid grid) : grid_(std::move(grid)) {
 
 void DenseRows::compute_levels(const Pixels& pixels, Matrix<const float> mix, int threads) {
   // Each level is made from the one before, unless that one was enlarged.
-  Planes source = mix_channels(pixels, mix, threads);
+  const Size first = levels_.front().size;
+  Planes source = first != pixels.size && !exceeds(first, pixels.size)
+                      ? mix_and_resize(pixels, mix, first, threads)
+                      : mix_channels(pixels, mix, threads);
   for (const Level& level : levels_) {
-    if (level.size.width > source.size().width || level.size.height > source.size().height) {
+    if (exceeds(level.size, source.size())) {
       compute_cells(resize(source, level.size, threads), level, threads);
       continue;
     }

@@ -38,14 +38,4 @@ PINFAST_INLINE void weighted_sums(const float* from, Index stride, const float* 
   }
 }
 
-// Writes the square whose row i is row(i) with rows and columns swapped.
-template <typename Row>
-PINFAST_INLINE void store_transposed(float* to, Index stride, Row&& row) {
-  using namespace simd;
-  Floats square[kLanes];
-  unroll<kLanes>([&](auto i) __attribute__((always_inline)) { square[i] = row(i); });
-  transpose(square);
-  unroll<kLanes>([&](auto i) { store(to + i * stride, square[i]); });
-}
-
 }  // namespace pinfast

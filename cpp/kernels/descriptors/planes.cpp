@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "kernels/core/bytes.hpp"
 #include "kernels/core/parallel.hpp"
 #include "kernels/core/tiles.hpp"
 #include "kernels/descriptors/filter.hpp"
@@ -12,24 +13,57 @@ namespace {
 
 using namespace simd;
 
-template <typename T, int Channels>
-void mix_row(const T* __restrict pixels, Index width, const float* mix, float* __restrict out) {
+// The R, G and B of kLanes pixels.
+struct Colours {
+  Floats red, green, blue;
+};
+
+constexpr std::size_t kValuesRead = 4 * kLanes;  // by load_colours, at most
+
+template <int Channels, typename T>
+PINFAST_INLINE Colours load_colours(const T* pixels) {
+  if constexpr (Channels == 3 && std::is_integral_v<T>) {
+    const Ints bytes = load_triples(pixels);
+    return {to_floats(bytes & 255), to_floats(bytes >> 8 & 255), to_floats(bytes >> 16 & 255)};
+  } else {
+    const auto channel = [&](int c) {
+      float values[kLanes];
+      for (int i = 0; i < kLanes; ++i) values[i] = pixels[i * Channels + c % Channels];
+      return load(values);
+    };
+    return {channel(0), channel(1), channel(2)};
+  }
+}
+
+// Fills row y of the planes. `values` runs from that row's pixels to the end of the image.
+template <int Channels, typename T>
+void mix_row(std::span<const T> values, Matrix<const float> mix, const Planes& planes, Index y) {
   constexpr float kUnit = std::is_integral_v<T> ? 1.0f / 255 : 1.0f;
-  const float red = mix[0] * kUnit, green = mix[1] * kUnit, blue = mix[2] * kUnit;
-  for (Index x = 0; x < width; ++x) {
-    const T* pixel = pixels + x * Channels;
-    if constexpr (Channels == 1) {
-      out[x] = (red + green + blue) * pixel[0];
-    } else {
-      out[x] = red * pixel[0] + green * pixel[1] + blue * pixel[2];
+  T padded[kValuesRead];
+  for (Index p = 0; p < mix.rows; ++p) {
+    const float red = mix[p][0] * kUnit, green = mix[p][1] * kUnit, blue = mix[p][2] * kUnit;
+    float* const row = planes[p][y];
+    for (Index x = 0, width = planes.size().width; x < width; x += kLanes) {
+      std::span<const T> rest = values.subspan(x * Channels);
+      if (rest.size() < kValuesRead) [[unlikely]] {
+        std::fill(std::ranges::copy(rest, padded).out, std::end(padded), 0);
+        rest = padded;
+      }
+      const Colours colours = load_colours<Channels>(rest.data());
+      store(row + x, red * colours.red + green * colours.green + blue * colours.blue);
     }
   }
 }
 
-template <typename T>
-void mix_row(const T* pixels, Index width, Index channels, const float* mix, float* out) {
-  const auto mixer = channels == 1 ? mix_row<T, 1> : mix_row<T, 3>;
-  mixer(pixels, width, mix, out);
+// Makes row y of the planes from row `from` of the pixels.
+void mix_row(const Pixels& pixels, Index from, Matrix<const float> mix, const Planes& planes,
+             Index y) {
+  const Index stride = pixels.size.width * pixels.channels;
+  const auto mix_values = [&](const auto* values) {
+    const std::span rest(values + from * stride, values + pixels.size.height * stride);
+    pixels.channels == 1 ? mix_row<1>(rest, mix, planes, y) : mix_row<3>(rest, mix, planes, y);
+  };
+  pixels.bytes ? mix_values(pixels.bytes) : mix_values(pixels.floats);
 }
 
 // The outputs are padded to whole vectors by repeating the last.
@@ -40,13 +74,13 @@ Taps resizing_taps(Index from, Index to) {
   return triangle_taps(centres, std::max(1.0, factor), from);
 }
 
-// Makes kLanes rows of `to`, from `top` on.
+// Makes kLanes rows of `to`, from `top` on. `from` begins at the first row that they need.
 void resize_strip(Matrix<const float> from, const Taps& down, const Taps& across, Index top,
                   Matrix<float> to) {
   const Index padded = round_up(from.cols, kLanes);
   const Buffer<float> rows(kLanes * from.stride), columns(kLanes * padded);
   for (Index y = 0; y < kLanes; ++y) {
-    const float* source = from[down.first[top + y]];
+    const float* source = from[down.first[top + y] - down.first[top]];
     for_each_tile<4>(from.cols, [&](Index x, auto vectors) {
       Floats sums[vectors];
       weighted_sums(source + x, from.stride, down.of(top + y), down.width, sums);
@@ -80,24 +114,28 @@ Planes::Planes(Index count, Size size)
 
 Planes mix_channels(const Pixels& pixels, Matrix<const float> mix, int threads) {
   constexpr Index kTask = 64;
-  const auto [height, width] = pixels.size;
+  const Index height = pixels.size.height;
   Planes planes(mix.rows, pixels.size);
-  parallel_for(ceil_div(height, kTask), threads,
-               [&, height = height, width = width](Index task, int) {
-                 for (Index y = task * kTask; y < std::min(height, (task + 1) * kTask); ++y) {
-                   const Index start = y * width * pixels.channels;
-                   for (Index p = 0; p < mix.rows; ++p) {
-                     float* row = planes[p][y];
-                     store(row + (width - 1) / kLanes * kLanes, Floats{});
-                     if (pixels.bytes) {
-                       mix_row(pixels.bytes + start, width, pixels.channels, mix[p], row);
-                     } else {
-                       mix_row(pixels.floats + start, width, pixels.channels, mix[p], row);
-                     }
-                   }
-                 }
-               });
+  parallel_for(ceil_div(height, kTask), threads, [&](Index task, int) {
+    for (Index y = task * kTask; y < std::min(height, (task + 1) * kTask); ++y) {
+      mix_row(pixels, y, mix, planes, y);
+    }
+  });
   return planes;
+}
+
+Planes mix_and_resize(const Pixels& pixels, Matrix<const float> mix, Size size, int threads) {
+  const Taps down = resizing_taps(pixels.size.height, size.height);
+  const Taps across = resizing_taps(pixels.size.width, size.width);
+  Planes resized(mix.rows, size);
+  parallel_for(down.size() / kLanes, threads, [&](Index strip, int) {
+    const Index top = strip * kLanes, first = down.first[top];
+    const Index height = down.first[top + kLanes - 1] + down.width - first;
+    const Planes mixed(mix.rows, {height, pixels.size.width});
+    for (Index y = 0; y < height; ++y) mix_row(pixels, first + y, mix, mixed, y);
+    for (Index p = 0; p < mix.rows; ++p) resize_strip(mixed[p], down, across, top, resized[p]);
+  });
+  return resized;
 }
 
 Planes resize(const Planes& image, Size size, int threads) {
@@ -106,8 +144,9 @@ Planes resize(const Planes& image, Size size, int threads) {
   const Index strips = down.size() / kLanes;
   Planes resized(image.count(), size);
   parallel_for(image.count() * strips, threads, [&](Index task, int) {
-    const Index plane = task / strips;
-    resize_strip(image[plane], down, across, task % strips * kLanes, resized[plane]);
+    const Index plane = task / strips, top = task % strips * kLanes, first = down.first[top];
+    resize_strip(image[plane].slice(first, image.size().height - first), down, across, top,
+                 resized[plane]);
   });
   return resized;
 }

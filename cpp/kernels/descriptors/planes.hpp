@@ -45,4 +45,7 @@ Planes mix_channels(const Pixels& pixels, Matrix<const float> mix, int threads);
 // Bilinear, with the triangle widened by the factor of shrinking so that nothing aliases.
 Planes resize(const Planes& image, Size size, int threads);
 
+// Both of these, a strip at a time, so that the planes of the pixels' size stay in cache.
+Planes mix_and_resize(const Pixels& pixels, Matrix<const float> mix, Size size, int threads);
+
 }  // namespace pinfast

@@ -18,8 +18,9 @@ void grid_cells(Matrix<const float> centres, std::span<const float> row_cuts,
   std::ranges::fill(out, 0);
   const auto count_cuts = [&](std::span<const float> cuts, int axis, std::int32_t worth) {
     for (const float cut : cuts) {
-      for (Index i = 0; i < centres.rows; ++i)
+      for (Index i = 0; i < centres.rows; ++i) {
         out[i] += centres.data[2 * i + axis] >= cut ? worth : 0;
+      }
     }
   };
   count_cuts(column_cuts, 0, 1);

@@ -12,9 +12,8 @@
 
 namespace pinfast {
 
-// Descriptors screened at once, and entries of one component rescored at once.
+// Descriptors screened at once.
 inline constexpr Index kScreenRows = simd::kTileVectors * simd::kLanes;
-inline constexpr int kEntryGroup = std::min(simd::kLanes, 8);
 
 // The number of a descriptor within its block.
 using Member = std::uint16_t;
@@ -24,7 +23,7 @@ using Member = std::uint16_t;
 // time.
 struct BlockMemory {
   BlockMemory(const Mixture& mixture, Index most_rows, Index blocks)
-      : room(round_up(most_rows, kScreenRows) + kEntryGroup),
+      : room(round_up(most_rows, kScreenRows)),
         entries(round_up(room * mixture.components() + 16, 32)),
         floats_per_block(entries + round_up(room * mixture.stride(), 16)),
         floats(blocks * floats_per_block),
@@ -37,8 +36,7 @@ struct BlockMemory {
 
 // Entries are grouped by component, so that a component's parameters and sums stay in registers
 // while its descriptors go by. Entry e in [starts[k], starts[k + 1]) gives the share shares[e] of
-// descriptor members[e] to component k. For rescoring, the screen pads each group to a multiple of
-// kEntryGroup with spare descriptors, which lie past `count`.
+// descriptor members[e] to component k.
 struct Block {
   // A block's descriptors fill about a quarter of a megabyte, and so stay in the second cache
   // level.
@@ -66,7 +64,7 @@ struct Block {
   void read(const Rows& rows, std::span<const Index> indices) {
     count = std::ssize(indices);
     rows.read(indices, {values, count, rows.width(), stride});
-    std::fill(row(count), row(round_up(count, kScreenRows) + kEntryGroup), 0.0f);
+    std::fill(row(count), row(round_up(count, kScreenRows)), 0.0f);
   }
 
   Index room, stride, count = 0;

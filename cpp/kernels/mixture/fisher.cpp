@@ -15,12 +15,18 @@ using namespace simd;
 // Below this weight, dividing by its root would amplify noise; the component gives zeros.
 constexpr float kLeastWeight = 1e-6f;
 
-void region_vector(const Mixture& mixture, const std::vector<const float*>& cells, double total,
-                   bool weight_block, float* out) {
+// Components per task. Their sums stay in cache while every region reads them.
+constexpr Index kTaskComponents = 8;
+
+// Writes one task's part of a region's vector.
+void region_blocks(const Mixture& mixture, Index first_component,
+                   const std::vector<const float*>& cells, double total, bool weight_block,
+                   float* out) {
   const Index components = mixture.components(), width = mixture.width();
   float* const mean_blocks = out + (weight_block ? components : 0);
   float* const deviation_blocks = mean_blocks + components * width;
-  for (Index k = 0; k < components; ++k) {
+  for (Index k = first_component; k < std::min(components, first_component + kTaskComponents);
+       ++k) {
     const Index start = k * (1 + 2 * width);
     const float weight = mixture.weight(k);
     const float scale = weight >= kLeastWeight && total > 0 ? 1 / (total * std::sqrt(weight)) : 0;
@@ -47,16 +53,21 @@ void region_vector(const Mixture& mixture, const std::vector<const float*>& cell
 void fisher_vectors(const Mixture& mixture, MomentsView moments, Matrix<const bool> regions,
                     bool weight_block, Matrix<float> out, int threads) {
   const Index cell_length = mixture.components() * (1 + 2 * mixture.width());
-  parallel_for(out.rows, threads, [&](Index row, int) {
-    std::vector<const float*> cells;
-    double total = 0;
+  std::vector<std::vector<const float*>> cells(out.rows);
+  std::vector<double> totals(out.rows);
+  for (Index row = 0; row < out.rows; ++row) {
     for (Index cell = 0; cell < regions.cols; ++cell) {
       if (!regions[row % regions.rows][cell]) continue;
       const Index group = row / regions.rows * regions.cols + cell;
-      cells.push_back(moments.sums + group * cell_length);
-      total += moments.totals[group];
+      cells[row].push_back(moments.sums + group * cell_length);
+      totals[row] += moments.totals[group];
     }
-    region_vector(mixture, cells, total, weight_block, out[row]);
+  }
+  parallel_for(ceil_div(mixture.components(), kTaskComponents), threads, [&](Index task, int) {
+    for (Index row = 0; row < out.rows; ++row) {
+      region_blocks(mixture, task * kTaskComponents, cells[row], totals[row], weight_block,
+                    out[row]);
+    }
   });
 }
 

@@ -12,7 +12,7 @@ namespace {
 using namespace simd;
 
 // A vector of columns takes a register for the mean, and two for each map's sums.
-constexpr int kSumVectors = kRegisters == 32 ? 4 : 3;
+constexpr int kSumVectors = 4;
 constexpr int kMapsAtOnce = kRegisters / 16;
 
 // Descriptors of one cell that fit in a block.
@@ -63,13 +63,17 @@ std::vector<Run> cut_into_runs(const std::vector<std::vector<Index>>& cells, Ind
 }
 
 void gather_weights(const Pooling& pooling, std::span<const Index> indices, Slot& slot) {
+  if (!pooling.weights.data) {
+    std::fill_n(slot.weights.data(), slot.block.count, 1.0f);
+    slot.totals[0] = slot.block.count;
+    return;
+  }
   for (Index map = 0; map < pooling.maps; ++map) {
     float* weights = &slot.weights[map * slot.block.room];
     double total = 0;
     for (Index i = 0; i < slot.block.count; ++i) {
-      total += weights[i] = pooling.weights.data ? pooling.weights[indices[i]][map] : 1;
+      total += weights[i] = pooling.weights[indices[i]][map];
     }
-    std::fill_n(weights + slot.block.count, kEntryGroup, 0.0f);
     slot.totals[map] = total;
   }
 }
@@ -81,7 +85,7 @@ double log_likelihood(const Slot& slot) {
   for (Index i = 0; i < block.count; ++i) {
     sum += double(slot.weights[i]) * block.best_logit[i];
     product *= block.total[i];
-    if (slot.weights[i + 1] != slot.weights[i] || product > 1e290) {
+    if (i + 1 == block.count || slot.weights[i + 1] != slot.weights[i] || product > 1e290) {
       sum += slot.weights[i] * std::log(product);
       product = 1;
     }
@@ -91,7 +95,7 @@ double log_likelihood(const Slot& slot) {
 
 // Adds the entries of component k to its [count, first, second] under each of some maps, whose sums
 // lie `sums_stride` apart. The maps share the reading of the descriptors.
-template <int Maps>
+template <int Maps, bool Weighted = true>
 void accumulate(const Mixture& mixture, const Block& block, const float* weights, Index k,
                 float* sums, Index sums_stride) {
   const Index width = mixture.width(), stride = block.stride, room = block.room;
@@ -99,14 +103,17 @@ void accumulate(const Mixture& mixture, const Block& block, const float* weights
   for_each_tile<kSumVectors>(width, [&](Index d, auto vectors) {
     Floats mean[vectors], first[Maps][vectors] = {}, second[Maps][vectors] = {};
     unroll<vectors>([&](auto v) { mean[v] = load(mixture.mean(k) + d + v * kLanes); });
-    float count[Maps] = {}, share[Maps];
+    Floats count[Maps] = {}, share[Maps];
     const float* const columns = block.values + d;
     for (Index e = begin; e < end; ++e) {
       const Index member = block.members[e];
-      unroll<Maps>(
-          [&](auto m) { count[m] += share[m] = block.shares[e] * weights[m * room + member]; });
+      unroll<Maps>([&](auto m) {
+        share[m] = splat(block.shares[e] * (Weighted ? weights[m * room + member] : 1));
+        count[m] += share[m];
+      });
+      const float* row = columns + member * stride;
       unroll<vectors>([&](auto v) {
-        const Floats offset = load(columns + member * stride + v * kLanes) - mean[v];
+        const Floats offset = load(row + v * kLanes) - mean[v];
         unroll<Maps>([&](auto m) {
           const Floats weighted = share[m] * offset;
           first[m][v] += weighted;
@@ -116,7 +123,7 @@ void accumulate(const Mixture& mixture, const Block& block, const float* weights
     }
     unroll<Maps>([&](auto m) __attribute__((always_inline)) {
       float* const own = sums + m * sums_stride;
-      if (d == 0) own[0] += count[m];
+      if (d == 0) own[0] += count[m][0];
       unroll<vectors>([&](auto v) __attribute__((always_inline)) {
         const Index column = d + v * kLanes;
         const auto add = [&](float* to, Floats value) {
@@ -127,6 +134,16 @@ void accumulate(const Mixture& mixture, const Block& block, const float* weights
       });
     });
   });
+}
+
+void accumulate_maps(const Mixture& mixture, const Slot& slot, const Pooling& pooling, Index k,
+                     float* sums, Index sums_stride) {
+  const Block& block = slot.block;
+  if (!pooling.weights.data) return accumulate<1, false>(mixture, block, nullptr, k, sums, 0);
+  for (Index map = 0; map < pooling.maps; map += kMapsAtOnce) {
+    const auto add = map + kMapsAtOnce <= pooling.maps ? accumulate<kMapsAtOnce> : accumulate<1>;
+    add(mixture, block, &slot.weights[map * block.room], k, sums + map * sums_stride, sums_stride);
+  }
 }
 
 }  // namespace
@@ -167,14 +184,9 @@ double pool_moments(const Rows& rows, const Mixture& mixture, float cutoff,
         const Block& block = slots[i].block;
         for (Index k = part * components / threads; k < (part + 1) * components / threads; ++k) {
           if (block.starts[k] == block.starts[k + 1]) continue;
-          for (Index map = 0; map < pooling.maps; map += kMapsAtOnce) {
-            const Index group = map * pooling.n_cells + runs[first + i].cell;
-            const auto add =
-                map + kMapsAtOnce <= pooling.maps ? accumulate<kMapsAtOnce> : accumulate<1>;
-            add(mixture, block, &slots[i].weights[map * block.room], k,
-                out.sums + (group * components + k) * length,
-                pooling.n_cells * components * length);
-          }
+          float* sums = out.sums + (runs[first + i].cell * components + k) * length;
+          accumulate_maps(mixture, slots[i], pooling, k, sums,
+                          pooling.n_cells * components * length);
         }
       }
     });

@@ -18,13 +18,17 @@ using namespace simd;
 constexpr float kDeviations = 4.5f;
 // By Cauchy-Schwarz, two vectors of this length have a product within int16, with room for errors.
 constexpr float kShortLength = 176;
+// Bytes span at least this, since a lone component has no coefficients but zeros.
+constexpr float kLeastRange = 0.01f;
 
 // The centre is the mixture's mean. A wide spread makes a dimension's coefficients large and a
-// narrow one its z, and either would leave the other dimensions few steps. So the spread follows
-// the geometric mean of the deviations within components and overall, at a scale where z^2 averages
-// 1/4.
-void standardize(std::span<const double> weights, Matrix<const double> means,
-                 Matrix<const double> variances, Screen& screen) {
+// narrow one its z, and either would leave the other dimensions few steps. On photographs and
+// micrographs, the fewest components survive with a spread of within^(3/4) overall^(1/4), from the
+// deviations within components and overall, at a scale where z^2 averages 1/4.
+//
+// Returns the coefficients of z^2 in a component of the average variance, padded with zeros.
+std::vector<float> standardize(std::span<const double> weights, Matrix<const double> means,
+                               Matrix<const double> variances, Screen& screen) {
   const Index width = means.cols;
   std::vector<double> centre(width), within(width), between(width), spread(width);
   for (Index k = 0; k < means.rows; ++k) {
@@ -41,13 +45,17 @@ void standardize(std::span<const double> weights, Matrix<const double> means,
   double mean_square = 0;
   for (Index d = 0; d < width; ++d) {
     const double ratio = std::sqrt(1 + between[d] / within[d]);
-    spread[d] = std::sqrt(within[d] * ratio);
-    mean_square += ratio / width;
+    spread[d] = std::sqrt(within[d] * std::sqrt(ratio));
+    mean_square += ratio * std::sqrt(ratio) / width;
   }
+  std::vector<float> usual(screen.centre.size());
   for (Index d = 0; d < width; ++d) {
     screen.centre[d] = centre[d];
-    screen.inverse_spread[d] = 0.5 / (spread[d] * std::sqrt(mean_square));
+    spread[d] *= 2 * std::sqrt(mean_square);
+    screen.inverse_spread[d] = 1 / spread[d];
+    usual[d] = -0.5 * spread[d] * spread[d] / within[d];
   }
+  return usual;
 }
 
 // Values in (-1/2, 1/2), and zeros as padding.
@@ -63,21 +71,21 @@ std::pair<float, float> sum_by_parity(Floats values) {
   return {sum(even), sum(values - even)};
 }
 
-// In standardised units, z_d has the coefficient offset / variance and z_d^2 has -1 / (2 variance).
-// `linear` and `quadratic` are scratch rows.
-void round_component(const Mixture& mixture, Index k, float* linear, float* quadratic,
-                     Screen& screen) {
+// In standardised units, z_d has the coefficient offset / variance and z_d^2 has -1 / (2 variance),
+// less the `usual` one. `linear` and `quadratic` are scratch rows.
+void round_component(const Mixture& mixture, Index k, const float* usual, float* linear,
+                     float* quadratic, Screen& screen) {
   const Index stride = mixture.stride();
-  Floats distance{}, widest{};
+  Floats distance{}, widest = splat(kLeastRange);
   for (Index d = 0; d < stride; d += kLanes) {
     const Floats inverse_deviation = load(mixture.inverse_deviation(k) + d);
     const Floats offset = (load(mixture.mean(k) + d) - load(&screen.centre[d])) * inverse_deviation;
     const Floats sharpness = inverse_deviation / load(&screen.inverse_spread[d]);
-    const Floats a = offset * sharpness, b = -0.5f * sharpness * sharpness;
+    const Floats a = offset * sharpness, b = -0.5f * sharpness * sharpness - load(usual + d);
     store(linear + d, a);
     store(quadratic + d, b);
     distance += offset * offset;
-    widest = max(widest, kShortSums ? abs(a) - b : max(abs(a), -b));
+    widest = max(widest, kShortSums ? abs(a) + abs(b) : max(abs(a), abs(b)));
   }
   // Squares are taken after a first scaling, since the coefficients may span float32's range.
   const float most_steps = 126 / largest(widest);
@@ -102,11 +110,12 @@ void round_component(const Mixture& mixture, Index k, float* linear, float* quad
   const auto [even_excess, odd_excess] = sum_by_parity(excess);
   const float squared_lengths =
       (even + odd) * shrink * shrink + 2 * screen.half_length * screen.half_length;
-  screen.components[k] = {
-      .start = starting_sums(std::lround(-even_excess), std::lround(-odd_excess)),
-      .unit = 1 / steps,
-      .bias = std::max(mixture.peak(k) - 0.5f * sum(distance), kNever),
-      .slack = kDeviations * std::sqrt(squared_lengths / 12) / steps};
+  const float slack = kDeviations * std::sqrt(squared_lengths / 12);
+  screen.components[k] = {.start = starting_sums<std::int32_t>(std::lround(slack / 2 - even_excess),
+                                                               std::lround(slack / 2 - odd_excess)),
+                          .unit = 1 / steps,
+                          .bias = std::max(mixture.peak(k) - 0.5f * sum(distance), kNever),
+                          .doubt = 2 * slack};
 }
 
 }  // namespace
@@ -118,7 +127,7 @@ Screen::Screen(const Mixture& mixture, std::span<const double> weights, Matrix<c
       components(round_up(mixture.components(), kTileRows), {0, 0, kNever, 0}),
       coefficients(components.size() * mixture.stride()) {
   const Index width = mixture.width(), stride = mixture.stride();
-  standardize(weights, means, variances, *this);
+  const std::vector<float> usual = standardize(weights, means, variances, *this);
   std::minstd_rand random;  // the same sequence every time
   for (Dither* dither : {&descriptor_dither, &component_dither}) {
     *dither = {draw_dither(mixture, random), draw_dither(mixture, random)};
@@ -127,7 +136,7 @@ Screen::Screen(const Mixture& mixture, std::span<const double> weights, Matrix<c
   half_length = std::min(40 * std::sqrt(float(width)), kShortSums ? kShortLength : INFINITY);
   std::vector<float> scratch(2 * stride);
   for (Index k = 0; k < mixture.components(); ++k) {
-    round_component(mixture, k, &scratch[0], &scratch[stride], *this);
+    round_component(mixture, k, usual.data(), &scratch[0], &scratch[stride], *this);
   }
 }
 

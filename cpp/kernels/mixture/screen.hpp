@@ -1,7 +1,9 @@
 // A mixture rounded to bytes, which tells quickly which few components matter to a descriptor.
 //
 // With z = (x - centre) / spread, the logit log(w N(x)) of a component is bias + p . (z, z^2).
-// Scaling each p and each (z, z^2) to bytes makes all the logits one integer matrix product.
+// Scaling each p and each (z, z^2) to bytes makes all the logits one integer matrix product. Only
+// the differences between a descriptor's logits matter, so every p loses that of an average
+// component. What is left is smaller, and gets finer steps.
 //
 // A dither is added before rounding, and its share of the product is subtracted afterwards. The
 // rounding errors are then uniform on (-1/2, 1/2) and unrelated to the values, even where those are
@@ -35,10 +37,11 @@ struct Screen {
   float half_length = 0;
 
   struct Component {
-    std::int32_t start;  // of its sums, which undoes kZero and the descriptors' dither
-    float unit;          // the value of one step of its bytes
+    std::int32_t
+        start;   // of its sums, which undoes kZero and the descriptors' dither, and adds the slack
+    float unit;  // the value of one step of its bytes
     float bias;
-    float slack;  // how far its logit may be off, per unit of a descriptor's bytes
+    float doubt;  // from the lower bound of a product to the upper one: twice the slack
   };
   std::vector<Component> components;  // padded to whole tiles
   // The bytes of (z_d, z_d^2), as [component][dimension] with the mixture's stride.

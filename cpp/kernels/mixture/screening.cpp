@@ -2,8 +2,8 @@
 // within some slack (see screen.hpp), and a component is dropped only if its upper bound lies more
 // than the margin below the descriptor's best lower bound. Lanes run over descriptors, so nothing
 // is ever reduced across a vector.
+#include "kernels/core/bits.hpp"
 #include "kernels/core/bytes.hpp"
-#include "kernels/descriptors/filter.hpp"
 #include "kernels/mixture/block.hpp"
 
 namespace pinfast {
@@ -11,13 +11,12 @@ namespace {
 
 using namespace simd;
 
-constexpr Index kMaskBytes = kScreenRows / 8;
 constexpr float kFarthest = 1e8f;  // in spreads: the fourth power must not overflow
 
 // What turns the integer products of kLanes descriptors into logits.
 struct RowScale {
-  Floats unit;    // the value of one step of their bytes
-  Floats excess;  // what the components' dither adds to each product
+  Floats unit;  // the value of one step of their bytes
+  Ints start;   // of their sums, which undoes the components' dither
 };
 
 // Writes the bytes of (z, z^2) of kLanes descriptors to `features`, as one vector per two
@@ -56,7 +55,7 @@ RowScale round_rows(const Mixture& mixture, const float* rows, float* features) 
     });
     store(features + d / 2 * kScreenRows, Floats(bytes[1] << 16 | bytes[0]));
   }
-  return {unit, excess[0] + excess[1]};
+  return {unit, starting_sums(nearest(-excess[0]), nearest(-excess[1]))};
 }
 
 // For kScreenRows descriptors, writes each component's upper bounds and raises `best_lower`.
@@ -69,7 +68,9 @@ void bound_logits(const Mixture& mixture, const float* features, const RowScale*
     const Screen::Component* components = &screen.components[k];
     ByteSums sums[kTileRows][kTileVectors];
     unroll<kTileRows>([&](auto c) {
-      unroll<kTileVectors>([&](auto v) { sums[c][v] = ByteSums(splat(components[c].start)); });
+      unroll<kTileVectors>([&](auto v) {
+        sums[c][v] = ByteSums(splat(components[c].start)) + ByteSums(scales[v].start);
+      });
     });
     const std::uint16_t* coefficients = &screen.coefficients[k * stride];
     const float* feature = features;
@@ -83,62 +84,30 @@ void bound_logits(const Mixture& mixture, const float* features, const RowScale*
       coefficients += 2;
     } while ((feature += kScreenRows) != end);
 
-    unroll<kTileRows>([&](auto c) __attribute__((always_inline)) {
-      const Screen::Component& component = components[c];
-      unroll<kTileVectors>([&](auto v) {
-        const Floats product = to_floats(finish_sums(sums[c][v])) - scales[v].excess;
-        const Floats bound =
-            (product * component.unit + component.slack) * scales[v].unit + component.bias;
+    unroll<kTileVectors>([&](auto v) __attribute__((always_inline)) {
+      Floats lower = best_lower[v];
+      unroll<kTileRows>([&](auto c) {
+        const Floats unit = components[c].unit * scales[v].unit;
+        const Floats bound = to_floats(finish_sums(sums[c][v])) * unit + components[c].bias;
         store(upper + (k + c) * kScreenRows + v * kLanes, bound);
-        best_lower[v] = max(best_lower[v], bound - 2 * component.slack * scales[v].unit);
+        lower = max(lower, bound - components[c].doubt * unit);
       });
+      best_lower[v] = lower;
     });
   }
-}
-
-// For each byte, the places of its set bits and their number.
-struct SetBits {
-  alignas(16) Member places[256][8] = {};
-  std::uint8_t counts[256] = {};
-
-  constexpr SetBits() {
-    for (int byte = 0; byte < 256; ++byte) {
-      for (int bit = 0; bit < 8; ++bit) {
-        if (byte >> bit & 1) places[byte][counts[byte]++] = bit;
-      }
-    }
-  }
-};
-constexpr SetBits kSetBits;
-
-// Writes the places of the set bits, ascending, and returns the end. The 8 entries past it may be
-// overwritten. There must be a multiple of 8 bytes.
-Member* list_set_bits(const std::uint8_t* bytes, Index count, Member* out) {
-  using Places = Member __attribute__((vector_size(8 * sizeof(Member))));
-  for (Index first = 0; first < count; first += 8) {
-    // Neighbouring patches favour the same few components, so most words are empty.
-    if (load<std::uint64_t>(bytes + first) == 0) continue;
-    const Places base = Places{} + Member(8 * first);
-    unroll<8>([&](auto i) {
-      const std::uint8_t byte = bytes[first + i];
-      store(out, load<Places>(kSetBits.places[byte]) + base + Member(8 * i));
-      out += kSetBits.counts[byte];
-    });
-  }
-  return out;
 }
 
 }  // namespace
 
 void screen_block(const Mixture& mixture, float margin, Block& block) {
-  const Index components = mixture.components(), tiles = ceil_div(block.count, kScreenRows);
+  const Index components = mixture.components();
   const Buffer<float> features(mixture.stride() * kScreenRows);
   const Buffer<float> upper(round_up(components, kTileRows) * kScreenRows);
-  const Index mask_stride = round_up(tiles * kMaskBytes, 8);
-  std::vector<std::uint8_t> masks(components * mask_stride);  // one bit per descriptor
+  // For each component, one bit per descriptor.
+  const Index words = round_up(ceil_div(block.count, 32), kLanes);
+  std::vector<std::uint32_t> masks(components * words);
 
-  for (Index tile = 0; tile < tiles; ++tile) {
-    const Index first = tile * kScreenRows;
+  for (Index first = 0; first < block.count; first += kScreenRows) {
     RowScale scales[kTileVectors];
     Floats thresholds[kTileVectors];
     for (int v = 0; v < kTileVectors; ++v) {
@@ -149,22 +118,22 @@ void screen_block(const Mixture& mixture, float margin, Block& block) {
     for (Floats& threshold : thresholds) threshold -= margin;
     const std::uint64_t real_rows =
         ~std::uint64_t{0} >> (64 - std::min(kScreenRows, block.count - first));
-    for (Index k = 0; k < components; ++k) {
+    auto* const tile_masks = reinterpret_cast<std::uint8_t*>(masks.data()) + first / 8;
+    for (Index k = components - 1; k >= 0; --k) {  // the last bounds are still in cache
       std::uint64_t bits = 0;
       unroll<kTileVectors>([&](auto v) {
         const Floats bound = load(&upper[k * kScreenRows + v * kLanes]);
         bits |= std::uint64_t{bits_at_least(bound, thresholds[v])} << (v * kLanes);
       });
       bits &= real_rows;
-      std::memcpy(&masks[k * mask_stride + tile * kMaskBytes], &bits, kMaskBytes);
+      std::memcpy(tile_masks + k * words * sizeof(masks[0]), &bits, kScreenRows / 8);
     }
   }
 
-  Index end = 0;
+  Member* end = block.members;
   for (Index k = 0; k < components; ++k) {
-    Member* const last = list_set_bits(&masks[k * mask_stride], mask_stride, &block.members[end]);
-    unroll<kEntryGroup>([&](auto i) { last[i] = block.count + i; });
-    block.starts[k + 1] = end = round_up(last - block.members, kEntryGroup);
+    end = list_set_bits(std::span(masks).subspan(k * words, words), end);
+    block.starts[k + 1] = end - block.members;
   }
 }
 
