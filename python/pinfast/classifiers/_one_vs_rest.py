@@ -357,5 +357,5 @@ def _cos_l1_kernel(rows: Array, kept: Array, n_jobs: int | None) -> Array:
     def against(part: slice, threads: int) -> Array:
         return cos_l1(rows, to_float32(kept[part]), threads)
 
-    parts = passing_spans(*kept.shape, unit=max(1, len(rows)))
+    parts = passing_spans(len(kept), kept.shape[1], unit=max(1, len(rows)))
     return unit_range(np.hstack(list(map_in_order(against, parts, n_jobs))))
