@@ -58,13 +58,13 @@ def assign_folds(
         raise ValueError("holding rows out needs at least 2 rows in different groups")
     group_of = check_random_state(random_state).permutation(n_groups)[group_of]
     counts, sizes = _count_by_group(labels, group_of), np.bincount(group_of)
-    dealer = _Dealer(sizes, min(n_folds, n_groups))
+    placement = _Placement(sizes, min(n_folds, n_groups))
     is_mixed = (np.bincount(counts.groups, minlength=n_groups) > 1) & (sizes > 1)
-    dealer.place_mixed(counts, is_mixed)
+    placement.place_mixed(counts, is_mixed)
     for entries in sorted(_entries_by_value(counts.classes), key=len):
-        dealer.deal(counts.groups[entries], counts.rows[entries])
-    dealer.deal(np.arange(n_groups), sizes)  # those that belong to no class
-    return dealer.fold_of[group_of]
+        placement.place_evenly(counts.groups[entries], counts.rows[entries])
+    placement.place_evenly(np.arange(n_groups), sizes)  # those that belong to no class
+    return placement.fold_of[group_of]
 
 
 class _Counts(NamedTuple):
@@ -91,7 +91,7 @@ def _entries_by_value(values: Array) -> list[Array]:
     return np.split(order, np.flatnonzero(np.diff(values[order])) + 1) if len(values) else []
 
 
-class _Dealer:
+class _Placement:
     """Gives groups their folds, and keeps count of the rows in each fold."""
 
     def __init__(self, group_sizes: Array, n_folds: int) -> None:
@@ -117,7 +117,7 @@ class _Dealer:
             self.fold_of[group] = fold
             self.fold_sizes[fold] += self.group_sizes[group]
 
-    def deal(self, groups: Array, amounts: Array) -> None:
+    def place_evenly(self, groups: Array, amounts: Array) -> None:
         """Place those of ``groups`` that have no fold yet, so that ``amounts`` add up evenly."""
         n_folds, waiting = len(self.fold_sizes), self.fold_of[groups] < 0
         held = np.bincount(self.fold_of[groups[~waiting]], amounts[~waiting], n_folds)

@@ -35,13 +35,13 @@ def test_the_cache_changes_no_bit(model, training, tmp_path):
 def test_known_images_are_not_decoded_again(training, tmp_path, monkeypatch):
     (images, y), errors = training, []
     small_model(cache_dir=tmp_path).fit(images[1:], y[1:])
-    looked_at, look_at = [], _training_set._look_at
+    checked, check = [], _training_set._check_image
     monkeypatch.setattr(
-        _training_set, "_look_at", lambda *args: looked_at.append(args) or look_at(*args)
+        _training_set, "_check_image", lambda *args: checked.append(args) or check(*args)
     )
     model = small_model(cache_dir=tmp_path)
     model.fit([b"no image", *images], [y[0], *y], on_error=lambda *pair: errors.append(pair))
-    assert (len(looked_at), len(errors)) == (2, 1)
+    assert (len(checked), len(errors)) == (2, 1)
     assert_array_equal(model.out_of_fold_.rows, np.arange(len(y)) + 1)
     assert_array_equal(model.out_of_fold_.labels, y)
     statistics = [

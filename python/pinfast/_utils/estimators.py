@@ -24,6 +24,13 @@ def check_class_weight(class_weight: object) -> None:
         raise ValueError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}')
 
 
+def margins(scores: Array, multilabel: bool) -> Array:
+    """The best class's lead or, with several labels, how far the least clear score is from 0."""
+    if multilabel:
+        return np.abs(scores).min(axis=1)
+    return np.diff(np.partition(scores, -2, axis=1)[:, -2:])[:, 0]
+
+
 def decision_scores(class_scores: Array, multilabel: bool) -> Array:
     """Scores of shape (n, C) as scikit-learn's ``decision_function`` gives them.
 

@@ -26,9 +26,9 @@ from pinfast.vectors import passing_spans
 def _choose_references(data: TrainingSet, seed: int) -> Array:
     """The rows of some distinct pictures, drawn evenly from the classes and the groups."""
     rows = _one_of_each(data.pictures if np.ptp(data.pictures) else data.groups, seed)
-    rows = rows[np.argsort(_turns(data.groups[rows]), kind="stable")]
+    rows = rows[np.argsort(_earlier_counts(data.groups[rows]), kind="stable")]
     classes = np.nan_to_num(data.labels.indicator[rows]).argmax(axis=1)
-    return np.sort(rows[np.argsort(_turns(classes), kind="stable")[:MOST_REFERENCES]])
+    return np.sort(rows[np.argsort(_earlier_counts(classes), kind="stable")[:MOST_REFERENCES]])
 
 
 def _one_of_each(numbers: Array, seed: int) -> Array:
@@ -37,11 +37,11 @@ def _one_of_each(numbers: Array, seed: int) -> Array:
     return order[np.sort(np.unique(numbers[order], return_index=True)[1])]
 
 
-def _turns(numbers: Array) -> Array:
+def _earlier_counts(numbers: Array) -> Array:
     """For each position, how often its number has come before."""
-    order, turns = np.argsort(numbers, kind="stable"), np.empty(len(numbers), int)
-    turns[order] = np.arange(len(numbers)) - np.searchsorted(numbers[order], numbers[order])
-    return turns
+    order, counts = np.argsort(numbers, kind="stable"), np.empty(len(numbers), int)
+    counts[order] = np.arange(len(numbers)) - np.searchsorted(numbers[order], numbers[order])
+    return counts
 
 
 def assess_held_out(
@@ -142,7 +142,9 @@ def _compare_with_references(
 
 def _sketches(features: Features, vectors: TrainingVectors, rows: Array) -> Array:
     def of(part: Array) -> Array:
-        return sketch([features.evened(own[0][part], index) for index, own in enumerate(vectors)])
+        return sketch(
+            [features.comparable(own[0][part], index) for index, own in enumerate(vectors)]
+        )
 
     length = sum(own[0].shape[1] for own in vectors)
     return np.vstack([of(rows[span]) for span in passing_spans(len(rows), length)])

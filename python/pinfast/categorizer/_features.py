@@ -14,6 +14,8 @@ from pinfast.encoding import FisherEncoder, ImageEncoder, View, mirror_image
 from pinfast.images import ImageLike, Reading, Sample, with_reading
 from pinfast.saliency import LearnedSaliency, Supplied
 
+_WITH_SQUARE_ROOTS = ("improved", "component")  # of the normalisations of a Fisher vector
+
 
 @saveable("categorizer.Features", "sources", "maps", "mirror", "reading")
 @dataclass(frozen=True, eq=False)
@@ -120,11 +122,11 @@ class Features:
             vectors += [np.mean(side, axis=0) if self.mirror else side[0] for side in sides]
         return vectors
 
-    def evened(self, vectors: Array, channel: int) -> Array:
+    def comparable(self, vectors: Array, channel: int) -> Array:
         """A channel's vectors as they are compared for likeness.
 
-        A Fisher vector without square roots is ruled by a few bursts of similar patches, so it gets
-        them here.
+        A Fisher vector without square roots is dominated by a few bursts of similar patches, so it
+        gets them here.
 
         Parameters
         ----------
@@ -136,10 +138,7 @@ class Features:
         ndarray of shape (n, length)
         """
         encoder = list(self.sources.values())[channel // len(self.maps)].encoder_
-        if isinstance(encoder, FisherEncoder) and encoder.normalize not in (
-            "improved",
-            "component",
-        ):
+        if isinstance(encoder, FisherEncoder) and encoder.normalize not in _WITH_SQUARE_ROOTS:
             return np.copysign(np.sqrt(np.abs(vectors)), vectors)
         return vectors
 

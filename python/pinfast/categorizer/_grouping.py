@@ -45,10 +45,10 @@ def group_copies(
     ``vectors`` begins with the channels of ``features``.
     """
     found, index = search_copies(features, vectors, data, n_jobs)
-    conflicts = [rows for rows in _sets(found.same) if _disagree(data.labels.indicator[rows])]
+    conflicts = [rows for rows in _repeated(found.same) if _disagree(data.labels.indicator[rows])]
     _warn_of(conflicts, data)
     grouped = replace(data, groups=_with_copies(data.groups, found.near), pictures=found.near)
-    return grouped, Duplicates(_sets(found.near), conflicts, index)
+    return grouped, Duplicates(_repeated(found.near), conflicts, index)
 
 
 def search_copies(
@@ -63,7 +63,7 @@ def search_copies(
     matrix, count = firsts[channel], len(data)
     with Vectors(count, min(VECTOR_BITS, matrix.shape[1])) as sketches:
         for rows, block in matrix.blocks():
-            sketches[rows] = short_sketch(features.evened(block, channel))
+            sketches[rows] = short_sketch(features.comparable(block, channel))
         centre = sketches.combine(np.full((1, count), 1 / count), n_jobs)[0]
         prints = np.vstack(
             [
@@ -73,7 +73,7 @@ def search_copies(
         )
     exact = np.array([_digest([own]) for own in prints], np.uint64)
     # Only images with one fingerprint can be identical, so no others are read again.
-    for alike in _sets(np.unique(exact, return_inverse=True)[1]):
+    for alike in _repeated(np.unique(exact, return_inverse=True)[1]):
         for row in alike[:, None]:
             exact[row] = _digest([prints[row], *(own.directions(row) for own in firsts)])
     found = find_copies(prints, _class_sizes(data.labels), exact, matrix.shape[1], n_jobs)
@@ -119,7 +119,7 @@ def _digest(parts: list[Array]) -> int:
     return xxhash.xxh3_64_intdigest(b"".join(part.data for part in parts))
 
 
-def _sets(numbers: Array) -> list[Array]:
+def _repeated(numbers: Array) -> list[Array]:
     """The positions of each number that occurs more than once."""
     rows = np.flatnonzero(np.bincount(numbers)[numbers] > 1)
     rows = rows[np.argsort(numbers[rows], kind="stable")]

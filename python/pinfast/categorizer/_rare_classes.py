@@ -1,4 +1,4 @@
-"""Giving a class with few images among many its due.
+"""Letting a class with few images among many be predicted, and be covered by the sets.
 
 Such a class hardly ever has the best score, and its probability rarely passes the threshold that
 all classes share. Its *lead*, its score less the best other one, still tells its images from the
@@ -72,7 +72,7 @@ class RareClasses:
         return scores
 
     def p_values(self, fused: Array) -> Array:
-        """For each rare class, the chance that an image of it leads by as little; 0 off limits."""
+        """For each rare class, the chance that its image leads by as little; 0 below its floor."""
         leads = _leads(fused, self.columns)
         deviations = (leads - self.means) / (self.spreads * np.sqrt(1 + 1 / self.sizes))
         return np.where(leads > self.floors, stdtr(self.sizes - 1, deviations), 0)

@@ -66,7 +66,9 @@ class Scorer:
             batches = list(self._score_on_cluster(samples, on_error))
         else:
             batches = list(self._score_here(samples, n_jobs, on_error))
-        return Scored(*map(np.concatenate, zip(*batches, strict=True))) if batches else self._none()
+        if not batches:
+            return self._no_scores()
+        return Scored(*map(np.concatenate, zip(*batches, strict=True)))
 
     def channel_scores(self, samples: Iterable[Sample], n_jobs: int | None) -> ChannelScores:
         """What the fusion rule is given for some samples."""
@@ -79,7 +81,7 @@ class Scorer:
             np.hstack(scores), None if confidences[0] is None else np.hstack(confidences)
         )
 
-    def _none(self) -> Scored:
+    def _no_scores(self) -> Scored:
         rows, fused = np.empty(0, int), np.empty((0, len(self.fusion.classes_)))
         embeddings = np.empty((0, len(self.references.sketches) if self.references else 0))
         if self.references is not None:
@@ -108,13 +110,13 @@ class Scorer:
         evidence = embeddings = prints = np.empty((0, 0))
         if self.references is None:
             return Scored(rows, fused, exemplars, looked_again, evidence, embeddings, prints)
-        evened = [self.features.evened(own, channel) for channel, own in enumerate(firsts)]
-        measures, coordinates = self.references.compare(sketch(evened), threads)
+        comparable = [self.features.comparable(own, channel) for channel, own in enumerate(firsts)]
+        measures, coordinates = self.references.compare(sketch(comparable), threads)
         evidence = gather_evidence(measures, batch.appearances)
         if self.embeds:
             embeddings = self.references.embed(coordinates, fused)
         if self.copy_index is not None:
-            centred = short_sketch(evened[self.copy_index.channel]) - self.copy_index.centre
+            centred = short_sketch(comparable[self.copy_index.channel]) - self.copy_index.centre
             prints = fingerprints(centred, batch.appearances)
         return Scored(rows, fused, exemplars, looked_again, evidence, embeddings, prints)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinfast._utils.arrays import Array
+from pinfast._utils.estimators import margins
 from pinfast._utils.progress import Progress
 from pinfast._utils.registry import saveable
 from pinfast.categorizer._channel import Channel, ChannelScores, train_channels
@@ -44,7 +45,8 @@ class SecondLook:
     weight : float
         The part that their fused scores have in those of a doubtful image.
     threshold : float
-        An image is doubtful if its `margins` are below this.
+        An image is doubtful if its best class leads by less than this or, with several labels, if
+        any of its scores is this close to 0.
     """
 
     features: Features
@@ -64,13 +66,6 @@ class SecondLook:
 
     def blend(self, first: Array, second: Array) -> Array:
         return (1 - self.weight) * first + self.weight * second
-
-
-def margins(scores: Array, multilabel: bool) -> Array:
-    """The best class's lead or, with several labels, how far the least clear score is from 0."""
-    if multilabel:
-        return np.abs(scores).min(axis=1)
-    return np.diff(np.partition(scores, -2, axis=1)[:, -2:])[:, 0]
 
 
 def train_second_look(
@@ -96,10 +91,8 @@ def _choose_gate(first: Array, second: Array, labels: Labels) -> tuple[float, fl
     """The weight and the threshold of a `SecondLook`, from both stages' out-of-fold scores."""
     blends = {weight: (1 - weight) * first + weight * second for weight in _WEIGHTS}
     weight = max(blends, key=lambda weight: _merit(blends[weight], labels))
-    clearness, enough = (
-        margins(first, labels.multilabel),
-        _merit(blends[weight], labels) - _TOLERANCE,
-    )
+    clearness = margins(first, labels.multilabel)
+    enough = _merit(blends[weight], labels) - _TOLERANCE
     for threshold in np.quantile(clearness, _SHARES).tolist():
         gated = np.where((clearness < threshold)[:, None], blends[weight], first)
         if _merit(gated, labels) >= enough:

@@ -111,10 +111,10 @@ def readable(
 
     Without ``on_error``, any other is an error, which is thus found before the long work begins.
     """
-    look_at = partial(_look_at, features, not cluster.is_in_use())
+    check = partial(_check_image, features, not cluster.is_in_use())
     checked = {row: Checked(samples[row], own) for row, own in (known or {}).items()}
     rows, size = [row for row in range(len(samples)) if row not in checked], 0
-    results = cluster.map_samples(look_at, (samples[row] for row in rows), n_jobs)
+    results = cluster.map_samples(check, (samples[row] for row in rows), n_jobs)
     results = reported(results, "checking files", len(rows), progress)
     for row, result in zip(rows, results, strict=True):
         if not isinstance(result, ValueError):
@@ -131,7 +131,7 @@ def readable(
     return dict(sorted(checked.items()))
 
 
-def _look_at(
+def _check_image(
     features: Features, wants_picture: bool, row: int, sample: Sample, threads: int
 ) -> tuple[Picture | None, Appearance] | ValueError:
     extractors = [source.extractor or ORH() for source in features.sources.values()]

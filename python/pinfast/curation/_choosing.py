@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from pinfast._utils.arrays import Array, whole_number
+from pinfast._utils.estimators import margins
 from pinfast._utils.progress import Progress
-from pinfast.categorizer import Assessment, Categorizer
+from pinfast.categorizer import Categorizer
 from pinfast.curation._blocks import ErrorHandler, assessed_blocks
 from pinfast.images import ImageLike
 
@@ -51,21 +52,14 @@ def to_label(
         result = block.assessment
         assert result.seen is not None
         embeddings.append(block.embeddings)  # never joined, which would hold them twice
-        facts.append((block.rows, _margins(result), result.unfamiliar, result.seen))
+        clearness = margins(result.scores, result.multilabel)
+        facts.append((block.rows, clearness, result.unfamiliar, result.seen))
     if not facts:
         return np.empty(0, int)
-    rows, margins, unfamiliar, seen = map(np.concatenate, zip(*facts, strict=True))
-    ranks = np.lexsort([margins, unfamiliar | seen]).argsort()
+    rows, clearness, unfamiliar, seen = map(np.concatenate, zip(*facts, strict=True))
+    ranks = np.lexsort([clearness, unfamiliar | seen]).argsort()
     worth = 1 / (1 + ranks / (_HALF_WORTH * n))
     return rows[_spread_out(embeddings, worth, unfamiliar, ~seen, n)]
-
-
-def _margins(result: Assessment) -> Array:
-    """How far each image is from getting another answer."""
-    if result.multilabel:
-        return np.abs(result.scores).min(axis=1)
-    second, best = np.partition(result.scores, -2, axis=1)[:, -2:].T
-    return best - second
 
 
 def _spread_out(
@@ -74,9 +68,9 @@ def _spread_out(
     """Choose in turn the largest worth times distance from the nearest image chosen so far."""
     chosen, distances = [], np.ones(len(worth))
     for turn in range(min(n, free.sum())):
-        is_strangers_turn = turn % _CHOICES_PER_UNFAMILIAR == 2
+        wants_unfamiliar = turn % _CHOICES_PER_UNFAMILIAR == 2
         fresh = free & (distances > _ALIKE)
-        options = fresh & (unfamiliar == is_strangers_turn), fresh, free
+        options = fresh & (unfamiliar == wants_unfamiliar), fresh, free
         gains = np.where(next(filter(np.any, options)), worth * distances, -np.inf)
         chosen.append(row := int(gains.argmax()))
         free[row], vector = False, _row_of(embeddings, row)

@@ -195,9 +195,8 @@ def _positions(fingerprints: Array, rng: np.random.Generator) -> Array:
     """Along a random direction, turned towards those in which the fingerprints vary most."""
 
     def bits(rows: slice | Array) -> Array:
-        return np.unpackbits(fingerprints[rows, :HASH_WORDS].copy().view(np.uint8), axis=1).astype(
-            np.float32
-        )
+        packed = fingerprints[rows, :HASH_WORDS].copy().view(np.uint8)
+        return np.unpackbits(packed, axis=1).astype(np.float32)
 
     sample = bits(rng.choice(len(fingerprints), 1024, replace=False))
     sample -= sample.mean(axis=0)
