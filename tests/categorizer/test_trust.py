@@ -94,6 +94,23 @@ def test_copies_of_training_images_are_noticed_and_do_not_calibrate(tmp_path):
         model.calibrate(images, y)
 
 
+def test_a_group_counts_once_in_calibration(model):
+    model, (images, y) = copy.copy(model), scenes(60, seed=5)
+    assert model.calibrate(images, y).assess(images).accepted(0.8).any()
+    slides = [f"slide {row // 10}" for row in range(60)]
+    model.calibrate(images, y, groups=slides)
+    assert (model.n_calibration_images_, model.safeguards_.precision.n_examples_) == (60, 6)
+    with pytest.warns(UserWarning, match="precision"):
+        assert not model.assess(images).accepted(0.8).any()
+
+    # An unreadable image takes its group with it, and a copy joins two groups.
+    images, y = [b"damaged", *images, images[0]], [y[0], *y, y[0]]
+    model.calibrate(images, y, on_error=lambda *_: None, groups=["lost", *slides, slides[-1]])
+    assert model.safeguards_.precision.n_examples_ == 5
+    with pytest.raises(ValueError, match="groups has 60 values, but there are 62 images"):
+        model.calibrate(images, y, groups=slides)
+
+
 def test_few_images_are_not_reported_as_worse_than_chance():
     centres, y = np.random.default_rng(0).normal(0, 0.2, (2, 2000)), np.arange(6) % 2
     reports = [point_model().fit(points(centres, y, seed), y).out_of_fold_ for seed in range(10)]
@@ -174,6 +191,9 @@ def test_a_model_of_format_1_says_what_it_cannot_do(pytestconfig):
     with pytest.warns(UserWarning, match="calibrate it"):
         assert not result.accepted().any()
     assert model.calibrate(images, y).assess(images).accepted(0.8).any()
+    assert (
+        model.calibrate(images, y, groups=np.arange(60) % 7).safeguards_.precision.n_examples_ == 7
+    )
 
 
 def test_embeddings_are_short_unit_vectors_that_keep_classes_together(model, unseen):

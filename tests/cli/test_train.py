@@ -174,7 +174,7 @@ def test_own_descriptors(run, rng, shape):
     [
         (("--preset", "quick"), "choose one of fast", 1),
         (("--split", "spare"), "no split 'spare'", 1),
-        (("--saliency", "boxes"), "VOC folder", 1),
+        (("--saliency", "boxes"), "needs the objects' boxes", 1),
         (("--saliency", "middle"), "'center'", 2),
         (("--memory-limit", "4"), "such as 500MB", 2),
     ],

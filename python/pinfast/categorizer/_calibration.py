@@ -17,7 +17,7 @@ from pinfast.categorizer._rare_classes import RareClasses
 from pinfast.categorizer._settings import Settings
 from pinfast.categorizer._training_set import TrainingSet
 from pinfast.confidence import PrecisionControl
-from pinfast.embedding import MOST_REFERENCES, References, sketch
+from pinfast.embedding import MOST_REFERENCES, References, joined, sketch
 from pinfast.fusion import ScoreCalibrator
 from pinfast.labels import Labels
 from pinfast.vectors import passing_spans
@@ -99,6 +99,11 @@ def calibrated(result: Assessment, labels: Labels, rows: Array) -> Assessment:
     )
     safeguards = replace(result.safeguards, precision=precision)
     return replace(result, conformal=conformal, safeguards=safeguards)
+
+
+def with_groups(result: Assessment, given: Array) -> Assessment:
+    """The assessment with these groups joined to those of copies, if its model can find copies."""
+    return replace(result, groups=given if result.groups is None else joined(given, result.groups))
 
 
 def unseen_rows(result: Assessment) -> Array:

@@ -24,7 +24,7 @@ from pinfast._utils.threads import blas_limit, thread_count
 from pinfast._utils.transformer import Transformer
 from pinfast.categorizer._assessment import Assessment, Safeguards
 from pinfast.categorizer._cache import open_cache
-from pinfast.categorizer._calibration import assess_held_out, calibrated, unseen_rows
+from pinfast.categorizer._calibration import assess_held_out, calibrated, unseen_rows, with_groups
 from pinfast.categorizer._channel import ChannelScores, check_memory, train_channels
 from pinfast.categorizer._distortion import are_few
 from pinfast.categorizer._encoding import encode_images
@@ -35,7 +35,12 @@ from pinfast.categorizer._scorer import Scorer
 from pinfast.categorizer._second_look import train_second_look
 from pinfast.categorizer._second_stage import train_second_stage
 from pinfast.categorizer._settings import check_settings, resolve_settings
-from pinfast.categorizer._training_set import ErrorHandler, check_images, read_training_set
+from pinfast.categorizer._training_set import (
+    ErrorHandler,
+    check_images,
+    group_numbers,
+    read_training_set,
+)
 from pinfast.categorizer._vocabulary import learn_levels, learn_maps, learn_vocabularies
 from pinfast.descriptors import remembering_tokens
 from pinfast.encoding import ImageEncoder
@@ -341,6 +346,8 @@ class Categorizer(ClassifierMixin, Transformer):
         saliency_maps: Maps = None,
         progress: Progress | None = None,
         on_error: ErrorHandler | None = None,
+        *,
+        groups: Any = None,
     ) -> Self:
         """Base sets and decisions on images that training never saw, which makes them exact.
 
@@ -351,6 +358,9 @@ class Categorizer(ClassifierMixin, Transformer):
         ----------
         images, y, saliency_maps, progress, on_error
             As for `fit`.
+        groups : one hashable per image, optional
+            Images of one group, such as tiles of one slide, tend to be right or wrong together.
+            Each group therefore counts once as evidence for a precision, as do copies.
 
         Returns
         -------
@@ -361,8 +371,10 @@ class Categorizer(ClassifierMixin, Transformer):
         labels = read_held_out_labels(y, samples, self.classes_, self.multilabel_)
         if len(samples) != len(labels):
             raise ValueError(f"there are {len(samples)} images, but y has {len(labels)} rows")
+        given = group_numbers(groups, len(samples))
         result = self.assess(samples, progress=progress, on_error=on_error, copies=True)
         unseen = unseen_rows(result)
+        result = with_groups(result, given[result.rows])
         result = calibrated(result, labels.take(result.rows), unseen)
         self.conformal_, self.safeguards_ = result.conformal, result.safeguards
         self.n_calibration_images_ = len(unseen)

@@ -67,10 +67,15 @@ class Checked(NamedTuple):
 def read_training_set(samples: list[Sample], y: Any, groups: Any) -> TrainingSet:
     """Check the labels and the groups, without reading an image."""
     labels, rows = read_training_labels(y, len(samples), samples), np.arange(len(samples))
-    numbers = rows if groups is None else distinct_values(groups, "groups")[1]
-    if len(numbers) != len(samples):
-        raise ValueError(f"groups has {len(numbers)} values, but there are {len(samples)} images")
-    return TrainingSet(samples, labels, _checked_groups(numbers), rows)
+    return TrainingSet(samples, labels, _checked_groups(group_numbers(groups, len(samples))), rows)
+
+
+def group_numbers(groups: Any, n_images: int) -> Array:
+    """A number for each image's group. Without ``groups``, each image is alone in one."""
+    numbers = np.arange(n_images) if groups is None else distinct_values(groups, "groups")[1]
+    if len(numbers) != n_images:
+        raise ValueError(f"groups has {len(numbers)} values, but there are {n_images} images")
+    return numbers
 
 
 def check_images(

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,16 +12,10 @@ from pinfast.cli._console import progress_display
 from pinfast.cli._data import INFERRED, DataOptions
 from pinfast.cli._inputs import check_output, load_categorizer
 from pinfast.cli._labelled import read_held_out
-from pinfast.cli._options import DEFAULT_SEED, Data, Jobs, Maps, ModelFile, OutputFormat, Scheduler
+from pinfast.cli._options import Data, Jobs, Maps, ModelFile, OutputFormat, Scheduler
 from pinfast.cli._output import Format, print_results
 from pinfast.cli._seen import seen_in_training
 from pinfast.cli._skipped import Skipped
-
-if TYPE_CHECKING:
-    from pinfast._utils.arrays import Array
-    from pinfast.categorizer import Categorizer
-    from pinfast.images import Sample
-    from pinfast.labels import Labels
 
 # Not the test split, on which coverage would then look right whatever the model.
 _SPLITS = ("calibration", "val")
@@ -68,11 +61,10 @@ def calibrate(
         count = len(samples) - len(unseen)
         warnings.warn(f"left out {count:,} image(s) that the model was trained on", stacklevel=1)
     samples, labels = [samples[row] for row in unseen], labels.take(unseen)
+    groups = None if groups is None else groups[unseen]
     skipped = Skipped(len(samples))
     with cluster.using(scheduler), progress_display() as progress:
-        model.calibrate(samples, labels, progress=progress, on_error=skipped.add)
-        if groups is not None:
-            _count_groups_once(model, samples, labels, groups[unseen])
+        model.calibrate(samples, labels, progress=progress, on_error=skipped.add, groups=groups)
     model.set_params(n_jobs=None).save(output)
     control = model.safeguards_.precision
     assert control is not None
@@ -84,21 +76,3 @@ def calibrate(
     }
     print_results(summary, [supported_precisions(control)], form)
     skipped.exit_if_any()
-
-
-def _count_groups_once(
-    model: Categorizer, samples: list[Sample], labels: Labels, groups: Array
-) -> None:
-    """Base the decisions on one random image of each group, as training does.
-
-    The images of a group tend to be right or wrong together, so all of them would overstate the
-    evidence for a precision.
-    """
-    import numpy as np
-
-    order = np.random.default_rng(DEFAULT_SEED).permutation(len(groups))
-    rows = order[np.unique(groups[order], return_index=True)[1]]
-    chosen = [samples[row] for row in rows]
-    with warnings.catch_warnings(action="ignore"):  # any fault of these images has been reported
-        other = copy.copy(model).calibrate(chosen, labels.take(rows), on_error=lambda *_: None)
-    model.safeguards_ = other.safeguards_

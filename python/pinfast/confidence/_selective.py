@@ -156,6 +156,8 @@ class PrecisionControl(BaseEstimator):
     def labels_needed(self, precision: float = 0.95) -> Array:
         """The fewest further labelled examples, like those so far, that could support a promise.
 
+        The examples must be independent. For a `Categorizer`, the number therefore counts groups.
+
         Parameters
         ----------
         precision : float in (0, 1)
