@@ -90,3 +90,13 @@ def test_empty_sets():
 def test_bad_input_is_named(X, Y, message):
     with pytest.raises(ValueError, match=message):
         cos_l1(X, Y)
+
+
+@pytest.mark.parametrize(("n", "m"), [(1, 70), (5, 70), (70, 1), (70, 3), (70, 70)])
+def test_float16_rows_give_the_bits_of_their_float32_copy(isa, n, m):
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(n, 1003)), rng.normal(size=(m, 1003)).astype(np.float16)
+    np.testing.assert_array_equal(cos_l1(X, Y), cos_l1(X, Y.astype(np.float32)))
+    Y[-1, -1] = np.inf
+    with pytest.raises(ValueError, match="Y contains NaN"):
+        cos_l1(X, Y)

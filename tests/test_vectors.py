@@ -70,6 +70,21 @@ def test_float16_weights_apply_to_rows(isa, rng):
     assert_allclose(apply_weights(rows, weights), rows @ weights.T.astype(float), atol=1e-4)
 
 
+@pytest.mark.parametrize("width", [0, 5, 1024, 5003, 50_003])
+def test_empty_stretches_of_rows_change_no_product(isa, width):
+    rng = np.random.default_rng(0)
+    weights = rng.uniform(-128, 128, (11, width)).astype(np.float16)
+    rows = rng.normal(size=(9, width)).astype(np.float32)
+    rows *= (rng.random((9, width // 50 + 1)) < 0.4).repeat(50, axis=1)[:, :width]
+    rows[0], rows[1, :-1], rows[:, 1000:2100] = 0, 0, 0
+    together = apply_weights(rows, weights, 1)
+    assert_allclose(together, rows @ weights.T.astype(float), atol=0.05)
+    for row, expected in zip(rows, together, strict=True):
+        assert_array_equal(apply_weights(row[None], weights, 2)[0], expected)
+    rows[0, -1:] = np.nan
+    assert np.isnan(apply_weights(rows[:1], weights)).all() == (width > 0)
+
+
 def test_disk_and_memory_agree(rng, tmp_path, monkeypatch):
     monkeypatch.setattr(module, "_BLOCK_VALUES", 5000)
     rows = rng.normal(size=(40, 2500)) * 1e-9

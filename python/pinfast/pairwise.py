@@ -1,5 +1,6 @@
 """Similarities between all pairs of rows."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from pinfast import _core
@@ -19,7 +20,7 @@ def cos_l1(X: ArrayLike, Y: ArrayLike | None = None, n_jobs: int | None = None) 
     ----------
     X : array-like of shape (n, D)
     Y : array-like of shape (m, D), optional
-        By default ``X`` itself, which takes half the time.
+        By default ``X`` itself, which takes half the time. Float16 is read without a copy.
     n_jobs : int, optional
         Threads; by default all that are allowed.
 
@@ -36,7 +37,11 @@ def cos_l1(X: ArrayLike, Y: ArrayLike | None = None, n_jobs: int | None = None) 
            [-0.5]], dtype=float32)
     """
     left = real_matrix(X, "X", check_finite=False)
-    right = left
+    right, threads = left, thread_count(n_jobs)
     if Y is not None and Y is not X:
-        right = real_matrix(Y, "Y", width=left.shape[1], check_finite=False)
-    return _core.pairwise.cos_l1(left, right, thread_count(n_jobs))
+        Y = np.asarray(Y)
+        dtype = np.float16 if Y.dtype == np.float16 else np.float32
+        right = real_matrix(Y, "Y", left.shape[1], dtype, check_finite=False)
+    if right.dtype == np.float16:
+        return _core.pairwise.cos_l1_to_halves(left, right.view(np.uint16), threads)
+    return _core.pairwise.cos_l1(left, right, threads)

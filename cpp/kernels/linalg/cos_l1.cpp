@@ -8,6 +8,7 @@
 
 #include "kernels/core/parallel.hpp"
 #include "kernels/linalg/fixed_point.hpp"
+#include "kernels/linalg/half.hpp"
 
 namespace pinfast {
 namespace {
@@ -23,34 +24,37 @@ constexpr Index kLine = 64 / sizeof(float);
 
 PINFAST_INLINE Sums least_of(Ints a, Ints b) { return Sums(a < b ? a : b); }
 
+template <typename T>
 struct Operand {
-  Matrix<const float> values;
+  Matrix<const T> values;
   const char* complaint;
 };
 
+template <typename T>
 struct Rows {
-  Matrix<const float> values;
+  Matrix<const T> values;
   const Scale* scales;
 
   Rows slice(Index first, Index most) const {
     return {values.slice(first, std::min(most, values.rows - first)), scales + first};
   }
   // An address to prefetch from, which stays inside the matrix.
-  const float* near(Index row, Index column) const {
+  const T* near(Index row, Index column) const {
     return values[std::min(row, values.rows - 1)] +
            std::max<Index>(0, std::min(column, values.cols - kSlab));
   }
 };
 
 // Calls body(first, end) for runs of rows.
-template <typename Body>
-void for_row_runs(Matrix<const float> rows, int threads, Body body) {
+template <typename T, typename Body>
+void for_row_runs(Matrix<const T> rows, int threads, Body body) {
   const Index run = ceil_div(kValuesPerTask, rows.cols + kLanes);
   parallel_for(ceil_div(rows.rows, run), threads,
                [&](Index task, int) { body(task * run, std::min(rows.rows, (task + 1) * run)); });
 }
 
-std::vector<Scale> scales_of(const Operand& rows, int threads) {
+template <typename T>
+std::vector<Scale> scales_of(const Operand<T>& rows, int threads) {
   std::vector<Scale> scales(rows.values.rows);
   for_row_runs(rows.values, threads, [&](Index first, Index end) {
     for (Index i = first; i < end; ++i) {
@@ -63,12 +67,14 @@ std::vector<Scale> scales_of(const Operand& rows, int threads) {
 // One thread's memory, and the steps that fill a tile with it. The columns are taken in slabs. x's
 // slab waits in the L2 cache and passes over a strip of y's, packed with one row in each lane,
 // which stays in L1.
+template <typename Y>
 class Tile {
  public:
   explicit Tile(Index side) : side_(side) {}
 
   // With `diagonal`, x and y are the same rows and what lies below the diagonal means nothing.
-  void compute(const Rows& x, const Rows& y, bool diagonal, float factor, Matrix<float> out) {
+  void compute(const Rows<float>& x, const Rows<Y>& y, bool diagonal, float factor,
+               Matrix<float> out) {
     const Index panels = ceil_div(out.cols, kLanes);
     height_ = out.rows;
     std::fill_n(minima_.data(), panels * height_, Sums{});
@@ -85,7 +91,7 @@ class Tile {
   }
 
  private:
-  void pack_row(const Rows& x, Index row) {
+  void pack_row(const Rows<float>& x, Index row) {
     const float* values = x.values[row];
     const Scale scale = x.scales[row];
     std::int32_t* packed = &x_slab_[row * kSlab];
@@ -98,10 +104,10 @@ class Tile {
     x_sums_[row] += sums;
   }
 
-  void pack_panel(const Rows& y, Index panel, Ints* packed) {
+  void pack_panel(const Rows<Y>& y, Index panel, Ints* packed) {
     for (Index lane = 0; lane < kLanes; ++lane) {
       const Index row = std::min(panel * kLanes + lane, y.values.rows - 1);
-      const float* values = y.values[row];
+      const Y* values = y.values[row];
       const Scale scale = y.scales[row];
       for (Index k = 0, start = start_, depth = depth_; k < depth; k += kLanes) {
         packed[k + lane] = quantize(values, start + depth, scale, start + k);
@@ -122,7 +128,7 @@ class Tile {
   }
 
   template <int Panels>
-  void sweep(const Rows& x, const Rows& y, Index panel, bool diagonal) {
+  void sweep(const Rows<float>& x, const Rows<Y>& y, Index panel, bool diagonal) {
     for (int i = 0; i < Panels; ++i) pack_panel(y, panel + i, &y_strip_[i * kSlab]);
     const Index top = panel * kLanes, next = top + Panels * kLanes;
     const Index height = diagonal ? std::min(height_, next) : height_;
@@ -138,8 +144,7 @@ class Tile {
 
   // Inlined, it would have to share its registers with the packing.
   template <int Height, int Panels>
-  [[gnu::noinline]] void add_minima(Index row, Index panel, const float* next_x,
-                                    const float* next_y) {
+  [[gnu::noinline]] void add_minima(Index row, Index panel, const float* next_x, const Y* next_y) {
     const std::int32_t* x = &x_slab_[row * kSlab];
     const Ints* y = y_strip_.data();
     Sums* minima = &minima_[panel * height_ + row];
@@ -161,7 +166,7 @@ class Tile {
     });
   }
 
-  void finish(const Rows& x, const Rows& y, float factor, Matrix<float> out) const {
+  void finish(const Rows<float>& x, const Rows<Y>& y, float factor, Matrix<float> out) const {
     float y_least[kLargestTile] = {};
     for (Index j = 0; j < out.cols; ++j) y_least[j] = y.scales[j].least_distance();
     for (Index row = 0; row < out.rows; ++row) {
@@ -182,7 +187,8 @@ class Tile {
 };
 
 // Larger tiles repack less; smaller ones keep every thread busy and let an interrupt through.
-Index tile_side(Matrix<const float> x, Matrix<const float> y, bool symmetric, int threads) {
+template <typename Y>
+Index tile_side(Matrix<const float> x, Matrix<const Y> y, bool symmetric, int threads) {
   Index side = kLargestTile;
   for (; side > kSmallestTile; side -= kSmallestTile) {
     const Index across = ceil_div(y.rows, side);
@@ -203,21 +209,26 @@ void mirror(Matrix<const float> tile, bool diagonal, Matrix<float> out) {
   }
 }
 
-void by_tiles(const Operand& x, const Operand& y, float factor, Matrix<float> out, int threads) {
-  const bool symmetric =
-      x.values.data == y.values.data && out.rows == out.cols && x.values.stride == y.values.stride;
+template <typename Y>
+void by_tiles(const Operand<float>& x, const Operand<Y>& y, float factor, Matrix<float> out,
+              int threads) {
+  const bool symmetric = std::is_same_v<Y, float> &&
+                         x.values.data == static_cast<const void*>(y.values.data) &&
+                         out.rows == out.cols && x.values.stride == y.values.stride;
   const auto x_scales = scales_of(x, threads);
   const auto y_scales = symmetric ? x_scales : scales_of(y, threads);
-  const Rows xs{x.values, x_scales.data()}, ys{y.values, y_scales.data()};
+  const Rows<float> xs{x.values, x_scales.data()};
+  const Rows<Y> ys{y.values, y_scales.data()};
   const Index side = tile_side(x.values, y.values, symmetric, threads);
   const Index across = ceil_div(out.cols, side), tasks = ceil_div(out.rows, side) * across;
-  std::vector<Tile> tiles;
+  std::vector<Tile<Y>> tiles;
   while (std::ssize(tiles) < std::min<Index>(threads, tasks)) tiles.emplace_back(side);
   parallel_for(tasks, threads, [&](Index task, int worker) {
     const Index top = task / across * side, left = task % across * side;
     if (symmetric && left < top) return;
     const bool diagonal = symmetric && left == top;
-    const Rows rows = xs.slice(top, side), columns = ys.slice(left, side);
+    const auto rows = xs.slice(top, side);
+    const auto columns = ys.slice(left, side);
     const Matrix<float> tile{out[top] + left, rows.values.rows, columns.values.rows, out.stride};
     tiles[worker].compute(rows, columns, diagonal, factor, tile);
     if (symmetric) mirror(tile, diagonal, {out[left] + top, tile.cols, tile.rows, out.stride});
@@ -226,9 +237,9 @@ void by_tiles(const Operand& x, const Operand& y, float factor, Matrix<float> ou
 
 // The distance from row i of the few to row j of the many goes to out[i * few_step + j *
 // many_step]. The few are packed in groups, the last of which repeats its last row.
-template <int Group>
-void by_streaming(const Operand& few, const Operand& many, float factor, float* out, Index few_step,
-                  Index many_step, int threads) {
+template <int Group, typename Few, typename Many>
+void by_streaming(const Operand<Few>& few, const Operand<Many>& many, float factor, float* out,
+                  Index few_step, Index many_step, int threads) {
   const Index count = few.values.rows, width = few.values.cols, vectors = ceil_div(width, kLanes);
   const auto scales = scales_of(few, threads);
   const Buffer<Ints> packed(round_up(count, Group) * vectors);
@@ -244,7 +255,7 @@ void by_streaming(const Operand& few, const Operand& many, float factor, float* 
   }
   for_row_runs(many.values, threads, [&, width, vectors](Index first, Index end) {
     for (Index j = first; j < end; ++j) {
-      const float *row = many.values[j], *next = many.values[std::min(j + 1, end - 1)];
+      const Many *row = many.values[j], *next = many.values[std::min(j + 1, end - 1)];
       const Scale scale = scale_of(row, width, many.complaint);
       for (Index top = 0; top < count; top += Group) {
         Sums sums{}, minima[Group] = {};
@@ -269,14 +280,17 @@ void by_streaming(const Operand& few, const Operand& many, float factor, float* 
 
 }  // namespace
 
-void cos_l1_distances(Matrix<const float> x, Matrix<const float> y, float factor, Matrix<float> out,
+template <typename Y>
+void cos_l1_distances(Matrix<const float> x, Matrix<const Y> y, float factor, Matrix<float> out,
                       int threads) {
-  const Operand left{x, "X contains NaN, infinity or a value too large for float32"};
-  const Operand right{y, "Y contains NaN, infinity or a value too large for float32"};
+  const Operand<float> left{x, "X contains NaN, infinity or a value too large for float32"};
+  const Operand<Y> right{y, "Y contains NaN, infinity or a value too large for float32"};
   if (x.rows == 0 || y.rows == 0) return;
   if (x.rows * y.rows < kValuesPerTask * kLanes / (x.cols + kLanes)) threads = 1;
   const Index fewer = std::min(x.rows, y.rows);
-  const auto stream = fewer == 1 ? by_streaming<1> : by_streaming<4>;
+  const auto stream = [&](const auto&... arguments) {
+    fewer == 1 ? by_streaming<1>(arguments...) : by_streaming<4>(arguments...);
+  };
   // Streaming ends each pair with a sum across the lanes, which only wide rows make up for.
   if (fewer > std::min(kFewRows, 1 + x.cols / 64)) {
     by_tiles(left, right, factor, out, threads);
@@ -286,5 +300,8 @@ void cos_l1_distances(Matrix<const float> x, Matrix<const float> y, float factor
     stream(right, left, factor, out.data, 1, out.stride, threads);
   }
 }
+
+template void cos_l1_distances(Matrix<const float>, Matrix<const float>, float, Matrix<float>, int);
+template void cos_l1_distances(Matrix<const float>, Matrix<const Half>, float, Matrix<float>, int);
 
 }  // namespace pinfast

@@ -8,8 +8,9 @@ namespace pinfast {
 // Fills `out` (x.rows by y.rows) with factor * d for every pair of rows. A row of zeros has no
 // direction and lies at 2 from everything. If x and y are the same view, half the work is done.
 // A value depends on its two rows alone, not on their places or on the number of threads.
-// Throws std::invalid_argument if a row holds NaN or infinity.
-void cos_l1_distances(Matrix<const float> x, Matrix<const float> y, float factor, Matrix<float> out,
+// Throws std::invalid_argument if a row holds NaN or infinity. Y is float or Half.
+template <typename Y>
+void cos_l1_distances(Matrix<const float> x, Matrix<const Y> y, float factor, Matrix<float> out,
                       int threads);
 
 }  // namespace pinfast

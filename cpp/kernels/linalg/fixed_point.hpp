@@ -31,7 +31,8 @@ PINFAST_INLINE auto sum_lanes(Vector lanes) {
 
 PINFAST_INLINE std::uint32_t total(Sums lanes) { return sum_lanes<kLanes / 2>(lanes); }
 
-PINFAST_INLINE Scale scale_of(const float* row, Index size, const char* complaint) {
+template <typename T>
+PINFAST_INLINE Scale scale_of(const T* row, Index size, const char* complaint) {
   simd::Doubles low{}, high{};
   for (Index i = 0; i < size; i += kLanes) {
     const Floats values = simd::abs(simd::load_first(row + i, size - i));
@@ -56,7 +57,8 @@ PINFAST_INLINE Floats dither(Index first) {
 }
 
 // The vector at `column` of a row of `size` values, with zeros past its end.
-PINFAST_INLINE Ints quantize(const float* row, Index size, Scale scale, Index column) {
+template <typename T>
+PINFAST_INLINE Ints quantize(const T* row, Index size, Scale scale, Index column) {
   const Floats values = simd::load_first(row + column, size - column);
   return simd::nearest(values * scale.coarse * scale.fine + dither(column));
 }

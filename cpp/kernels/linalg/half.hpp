@@ -13,7 +13,7 @@ using Half = std::uint16_t;  // the bits of an IEEE float16
 void convert(std::span<const float> from, Half* to);
 void convert(std::span<const Half> from, float* to);
 
-// products[i][j] = stored[i] . rows[j]
+// products[i][j] = stored[i] . rows[j], for finite stored values
 void dot_rows(Matrix<const Half> stored, Matrix<const float> rows, Matrix<float> products,
               int threads);
 

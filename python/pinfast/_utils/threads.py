@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -51,10 +51,26 @@ def blas_limit(threads: int) -> Iterator[None]:
     Its limit usually belongs to the process. So while calls overlap, the lowest limit holds, and
     the last call to leave restores what the first one found.
     """
-    with ExitStack() as limits:
-        for library in _blas_libraries():
-            limits.enter_context(_library_limit(library, threads))
+    libraries, claims = _blas_libraries(), []
+    try:
+        with _BLAS_LOCK:
+            for library in libraries:
+                key = library, threading.get_ident() if _has_limit_per_thread(library) else None
+                current = library.num_threads
+                held = _BLAS_LIMITS.setdefault(key, [current])
+                # The host program may have lowered it meanwhile.
+                held.append(min(threads, current) if current < min(held) else threads)
+                claims.append((key, held[-1]))
+                _set_threads(library, current, min(held))
         yield
+    finally:
+        with _BLAS_LOCK:
+            for key, claim in claims:
+                library, held = key[0], _BLAS_LIMITS[key]
+                held.remove(claim)
+                _set_threads(library, library.num_threads, min(held))
+                if len(held) == 1:
+                    del _BLAS_LIMITS[key]
 
 
 @functools.cache
@@ -64,30 +80,14 @@ def _blas_libraries() -> list[LibController]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-@contextmanager
-def _library_limit(library: LibController, threads: int) -> Iterator[None]:
-    per_thread = library.internal_api == "mkl" or (
+def _has_limit_per_thread(library: LibController) -> bool:
+    return library.internal_api == "mkl" or (
         library.internal_api == "openblas" and library.threading_layer == "openmp"
     )
-    key = library, threading.get_ident() if per_thread else None
-    with _BLAS_LOCK:
-        held = _BLAS_LIMITS.setdefault(key, [library.num_threads])
-        if library.num_threads < min(held):  # The host program has lowered it meanwhile.
-            threads = min(threads, library.num_threads)
-        held.append(threads)
-        _set_threads(library, min(held))
-    try:
-        yield
-    finally:
-        with _BLAS_LOCK:
-            held.remove(threads)
-            _set_threads(library, min(held))
-            if len(held) == 1:
-                del _BLAS_LIMITS[key]
 
 
-def _set_threads(library: LibController, threads: int) -> None:
-    if library.num_threads != threads:
+def _set_threads(library: LibController, current: int, threads: int) -> None:
+    if current != threads:
         # threadpoolctl ignores all threads but the first that set OpenBLAS, until it is cleared.
         OpenBLASController.clear_controlling_thread(force=True)
         library.set_num_threads(threads)

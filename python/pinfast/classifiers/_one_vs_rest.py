@@ -13,7 +13,7 @@ from pinfast._utils.estimators import check_class_weight
 from pinfast._utils.kernels import unit_range
 from pinfast._utils.progress import Progress
 from pinfast._utils.registry import stores
-from pinfast._utils.threads import blas_limit, map_in_order, thread_count
+from pinfast._utils.threads import blas_limit, thread_count
 from pinfast.classifiers._base import KernelClassifier, check_memory_limit
 from pinfast.classifiers._given_kernel import given_kernel
 from pinfast.classifiers._solvers._base import Solution, Solver, Training
@@ -23,10 +23,8 @@ from pinfast.pairwise import cos_l1
 from pinfast.vectors import (
     DEFAULT_MEMORY_LIMIT,
     Vectors,
-    passing_spans,
     spans,
     to_float16,
-    to_float32,
 )
 
 # Weights are halved to float16 only where that saves space and their size suits its range.
@@ -290,7 +288,7 @@ class Classifier(KernelClassifier):
             return scores
         kept, dual = self.support_vectors_, self.dual_coef_[:, self.support_]
         blocks = (vectors[rows] for rows in spans(len(vectors), max(kept.shape)))
-        kernels = (_cos_l1_kernel(block, kept, self.n_jobs) for block in blocks)
+        kernels = (unit_range(cos_l1(block, kept, self.n_jobs)) for block in blocks)
         return np.concatenate([kernel @ dual.T for kernel in kernels]) + self.intercept_
 
     def check_parameters(self) -> None:
@@ -349,13 +347,3 @@ class Classifier(KernelClassifier):
                 or values.shape != shape
             ):
                 raise ValueError(f"{name} should hold floats of shape {shape}")
-
-
-def _cos_l1_kernel(rows: Array, kept: Array, n_jobs: int | None) -> Array:
-    """The ``kept`` rows may be float16, and are widened in parts that stay in the cache."""
-
-    def against(part: slice, threads: int) -> Array:
-        return cos_l1(rows, to_float32(kept[part]), threads)
-
-    parts = passing_spans(len(kept), kept.shape[1], unit=max(1, len(rows)))
-    return unit_range(np.hstack(list(map_in_order(against, parts, n_jobs))))

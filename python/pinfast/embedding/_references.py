@@ -80,7 +80,7 @@ class References:
         measures = [
             closeness,
             closeness / np.maximum(crowding[nearest].mean(axis=1), 0.01),
-            np.nanmean(cosines, axis=1),
+            _mean(cosines),
             np.sqrt(np.maximum(squared_length, 0)),
         ]
         return np.column_stack(measures), coordinates.astype(np.float32)
@@ -118,4 +118,10 @@ def _nearest(cosines: Array) -> tuple[Array, Array]:
     """Each row's nearest references and its mean cosine with them; NaN stands for one left out."""
     count = min(_NEIGHBOURS, cosines.shape[1] - 1)
     nearest = np.argpartition(-cosines, count - 1, axis=1)[:, :count]
-    return nearest, np.nanmean(np.take_along_axis(cosines, nearest, axis=1), axis=1)
+    return nearest, _mean(cosines[np.arange(len(cosines))[:, None], nearest])
+
+
+def _mean(cosines: Array) -> Array:
+    """Of each row, without NaN. For one image ``np.nanmean`` takes several times as long."""
+    known = ~np.isnan(cosines)
+    return cosines.sum(axis=1, where=known) / known.sum(axis=1)
