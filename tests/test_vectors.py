@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pinfast.vectors import Vectors, apply_weights, to_float16, to_float32
+from pinfast.vectors import Vectors, apply_weights, scaled_float16, to_float16, to_float32
 from pinfast.vectors import _matrix as module
 
 
@@ -131,3 +131,17 @@ def test_bad_use(tmp_path):
         vectors[2] = [0, 0, 0]
     with pytest.raises(OSError, match="choose another cache_dir"):
         Vectors(10**9, 10**7, cache_dir=tmp_path)
+
+
+@pytest.mark.parametrize("width", [1, 16, 1003])
+def test_rows_of_any_size_are_scaled_by_a_power_of_two(isa, width):
+    sizes = np.array([0, 1e-42, 1e-30, 1, 1e30])[:, None]
+    rows = (np.random.default_rng(0).normal(size=(5, width)) * sizes).astype(np.float32)
+    halves, scales = scaled_float16(rows)
+    exponents = np.maximum(np.frexp(np.abs(rows).max(axis=1))[1] - 8, -126)
+    assert_array_equal(scales, 2.0**exponents)
+    assert_array_equal(halves, (rows / 2.0 ** exponents[:, None]).astype(np.float16))
+    for bad in (np.nan, -np.inf):
+        rows[-1, -1] = bad
+        with pytest.raises(ValueError, match="NaN, infinity"):
+            scaled_float16(rows)

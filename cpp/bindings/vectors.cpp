@@ -15,6 +15,18 @@ Array<To> converted(const Array<From>& values) {
   return result;
 }
 
+py::tuple scaled_halves(const Array<float>& values) {
+  const auto rows = matrix_of(values);
+  Array<Half> halves({rows.rows, rows.cols});
+  Array<float> scales(rows.rows);
+  const auto out = mutable_matrix_of(halves);
+  float* scale = scales.mutable_data();
+  without_gil([&] {
+    for (Index i = 0; i < rows.rows; ++i) scale[i] = convert_scaled({rows[i], rows[i + 1]}, out[i]);
+  });
+  return py::make_tuple(halves, scales);
+}
+
 Array<float> stored_products(const Array<Half>& stored, const Array<float>& rows, int threads,
                              bool coarse) {
   const auto left = matrix_of(stored);
@@ -48,6 +60,7 @@ void accumulate_gram(const Array<Half>& stored, Array<float> gram, int threads) 
 void bind_vectors(py::module_& module) {
   module.def("to_float16", converted<float, Half>, "values"_a);
   module.def("to_float32", converted<Half, float>, "values"_a);
+  module.def("scaled_float16", scaled_halves, "values"_a);
   module.def("dot_rows", stored_products, "stored"_a, "rows"_a, "threads"_a, "coarse"_a = false);
   module.def("add_combinations", combine, "factors"_a, "stored"_a, "sums"_a.noconvert(),
              "threads"_a, "coarse"_a = false);

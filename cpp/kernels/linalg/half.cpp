@@ -1,7 +1,9 @@
 #include "kernels/linalg/half.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -17,6 +19,8 @@ constexpr Index kPanel = 1024;         // columns at a time
 constexpr Index kChunk = 128;          // rows at a time; a chunk's panel stays in L2
 constexpr int kWide = kRegisters / 8;  // with kTall, a tile fills 3/4 of the registers
 constexpr int kTall = 6;
+constexpr std::uint32_t kAllLanes = (1u << kLanes) - 1;
+
 constexpr Index kAhead = 1536 / kLanes;  // vectors between a prefetch and its use
 constexpr Index kMostPanels = 48;        // of all rows together, in one pass over the stored rows
 
@@ -29,7 +33,7 @@ std::vector<Index> used_columns(Matrix<const float> rows) {
     bool used = false;
     for (Index j = 0; j < rows.rows && !used; ++j) {
       const Floats sizes = abs(load_first(rows[j] + k, rows.cols - k));
-      used = bits_at_least(Floats{}, sizes) != (1u << kLanes) - 1;
+      used = bits_at_least(Floats{}, sizes) != kAllLanes;
     }
     columns[count] = k;
     count += used;
@@ -142,12 +146,28 @@ void add_combination_tile(Matrix<const float> factors, const float* strip, Matri
 
 }  // namespace
 
-void convert(std::span<const float> from, Half* to) {
+void convert(std::span<const float> from, Half* to, float factor) {
   const Index size = std::ssize(from), whole = size - size % kLanes;
-  for (Index i = 0; i < whole; i += kLanes) store(to + i, narrow(load(&from[i])));
+  for (Index i = 0; i < whole; i += kLanes) store(to + i, narrow(load(&from[i]) * factor));
   if (whole == size) return;
-  const Halves rest = narrow(load_first(&from[whole], size - whole));
+  const Halves rest = narrow(load_first(&from[whole], size - whole) * factor);
   std::memcpy(to + whole, &rest, sizeof(Half) * (size - whole));
+}
+
+float convert_scaled(std::span<const float> from, Half* to) {
+  // The bits of magnitudes are ordered as those are, with infinity and NaN above all others.
+  Ints peaks{};
+  for (Index i = 0, size = std::ssize(from); i < size; i += kLanes) {
+    const Ints bits = Ints(abs(load_first(&from[i], size - i)));
+    peaks = peaks > bits ? peaks : bits;
+  }
+  require(bits_at_least(splat(std::numeric_limits<float>::max()), Floats(peaks)) == kAllLanes,
+          "vectors contains NaN, infinity or a value too large for float32");
+  int exponent;
+  std::frexp(largest(Floats(peaks)), &exponent);
+  const float scale = std::ldexp(1.0f, std::max(exponent - 8, -126));
+  convert(from, to, 1 / scale);
+  return scale;
 }
 
 void convert(std::span<const Half> from, float* to) {

@@ -29,7 +29,6 @@ def apply_weights(rows: Array, weights: Array, n_jobs: int | None = None) -> Arr
 
 
 def scaled_float16(rows: Array) -> tuple[Array, Array]:
-    """Rows as float16, and the power of two that each is to be multiplied by."""
-    peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
-    scales = np.ldexp(np.float32(1), np.maximum(np.frexp(peaks)[1] - 8, -126))
-    return to_float16(rows / scales[:, None]), scales
+    """Finite rows as float16, and the power of two that each is to be multiplied by."""
+    halves, scales = _core.vectors.scaled_float16(rows)
+    return halves.view(np.float16), scales

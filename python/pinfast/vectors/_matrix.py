@@ -101,7 +101,7 @@ class Vectors:
         if self._scales is None:
             raise TypeError("wrapped arrays are read-only")
         numbers = self._row_numbers(rows)
-        block = real_matrix(np.atleast_2d(values), "vectors", self.shape[1])
+        block = real_matrix(np.atleast_2d(values), "vectors", self.shape[1], check_finite=False)
         if len(block) != len(numbers):
             raise ValueError(f"{len(block)} vectors were given for {len(numbers)} rows")
         halves, scales = scaled_float16(block)
