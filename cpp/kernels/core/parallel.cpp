@@ -5,6 +5,8 @@
 //
 // So the helper threads stay in one region for good, and sleep there on a condition variable. A
 // caller offers them its loop and starts on it at once. It never waits for a helper to wake up.
+// Waking takes a good part of a short loop, so a helper first lingers briefly for the next one,
+// and meanwhile yields its core to any thread that wants it.
 #include "kernels/core/parallel.hpp"
 
 #include <algorithm>
@@ -56,6 +58,8 @@ class Loop {
 
 #ifdef _OPENMP
 
+constexpr std::chrono::microseconds kLingering{200};
+
 // The threads that help callers with their loops. There are as many as were ever wanted at once.
 class Helpers {
  public:
@@ -67,6 +71,7 @@ class Helpers {
     offers_.push_back(&offer);
     booked_ += wanted;
     lock.unlock();
+    ++offers_made_;
     for (int i = 0; i < wanted; ++i) offered_.notify_one();
 
     loop.work(0);
@@ -99,8 +104,20 @@ class Helpers {
     started_ += count;
   }
 
+  // Returns when another offer is made, or after kLingering.
+  void linger(std::unique_lock<std::mutex>& lock) {
+    const unsigned seen = offers_made_;
+    const auto end = std::chrono::steady_clock::now() + kLingering;
+    lock.unlock();
+    while (offers_made_ == seen && std::chrono::steady_clock::now() < end) {
+      std::this_thread::yield();
+    }
+    lock.lock();
+  }
+
   void help_once() {
     std::unique_lock lock(mutex_);
+    if (offers_.empty()) linger(lock);
     offered_.wait(lock, [&] { return !offers_.empty(); });
     Offer& offer = *offers_.back();
     const int worker = ++offer.joined;
@@ -114,6 +131,7 @@ class Helpers {
     if (--offer.working == 0) offer.finished.notify_one();
   }
 
+  std::atomic<unsigned> offers_made_ = 0;
   std::mutex mutex_;  // guards the members below, and the counts of every offer
   std::condition_variable offered_;
   std::vector<Offer*> offers_;  // those with room for another helper
