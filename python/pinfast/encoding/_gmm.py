@@ -32,6 +32,8 @@ from pinfast.encoding._statistics import (
 
 _KMEANS_ITERATIONS = 10
 _LEAST_VARIANCE = 1e-30
+# VLFeat's EM drops posteriors under 0.01 / K, which is this at K = 256.
+_EM_CUTOFF = 4e-5
 # Posteriors that are handed out are exact down to float32's precision.
 _FINE_CUTOFF = 1e-9
 _HARD_CUTOFF = 1.0  # gives each point wholly to its likeliest component
@@ -192,7 +194,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         likelihoods: list[float] = []
         gain, kept_all, converged = 0.0, False, False
         for _ in reported(range(self.max_iter), "fitting the mixture", self.max_iter, progress):
-            statistics = points.statistics(Posteriors(self.gaussians()))
+            statistics = points.statistics(Posteriors(self.gaussians(), _EM_CUTOFF))
             likelihoods.append(statistics.log_likelihood / statistics.weight)
             # A reseeded component starts afresh, so a gain across its reseeding says nothing.
             if comparable := kept_all:
