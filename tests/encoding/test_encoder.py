@@ -119,7 +119,7 @@ def test_lazy_input_empty_sets_and_weights(sets, rng):
 
 def test_the_sample_is_uniform_over_descriptors(rng):
     sets = [np.full((count, 1), index) for index, count in enumerate([10_000, 70_000, 20_000])]
-    sample = sample_descriptors(sets, 5000, False, rng).ravel().astype(int)
+    sample = sample_descriptors(sets, 5000, False, rng)[0].ravel().astype(int)
     assert_allclose(np.bincount(sample) / 5000, [0.1, 0.7, 0.2], atol=0.03)
 
 

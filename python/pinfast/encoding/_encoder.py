@@ -300,12 +300,11 @@ class Encoder(Transformer):
         check_is_fitted(self, "axes_")
         return self.length_
 
-    def _sample(self, sets: Iterable[SetLike], rng: np.random.RandomState) -> list[Array]:
+    def _sample(self, sets: Iterable[SetLike], rng: np.random.RandomState) -> tuple[Array, Array]:
         """A sample of descriptors, and their centres or else no columns."""
         size = self.max_descriptors or _DESCRIPTORS_PER_COMPONENT * max(self.n_components, 64)
         sampler = np.random.default_rng(rng.randint(2**31))
-        sample = sample_descriptors(_several(sets), size, bool(self.position), sampler)
-        return np.hsplit(sample, [sample.shape[1] - 2 * bool(self.position)])
+        return sample_descriptors(_several(sets), size, bool(self.position), sampler)
 
     def _stacked(
         self,

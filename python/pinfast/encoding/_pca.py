@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,11 @@ from pinfast import _core
 from pinfast._utils.arrays import Array
 from pinfast._utils.threads import blas_limit
 from pinfast.descriptors import Patches
-from pinfast.encoding._statistics import CHUNK_ROWS
 
 _EMPTY = np.empty((0, 0), np.float32)
 # The kernel projects ORH descriptors in int16, twice as fast, if the axes are multiples of this.
 _AXIS_STEP = 2.0**-11
+_BLOCK_ROWS = 1024  # in float64 they stay in the cache
 
 
 class Projection(NamedTuple):
@@ -30,7 +31,9 @@ class Projection(NamedTuple):
         if not position:
             return cls(mean, axes)
         # Centres have a deviation of 0.29 per side: at 1, each weighs as a third of a descriptor.
-        spread = np.sqrt(descriptors.var(axis=0, dtype=np.float64).sum()) or 1
+        blocks = _centred(descriptors, descriptors.mean(axis=0, dtype=np.float64))
+        squares = sum(np.einsum("ij,ij->", block, block) for block in blocks)
+        spread = np.sqrt(squares / len(descriptors)) or 1
         return cls(mean, axes, float(2 * position * spread))
 
     def rounded_for(self, descriptors: Array) -> Projection:
@@ -68,9 +71,12 @@ def principal_axes(X: Array, count: int) -> tuple[Array, Array]:
     mean = X.mean(axis=0, dtype=np.float64)
     scatter = np.zeros((X.shape[1], X.shape[1]))
     with blas_limit(1):  # LAPACK's rounding depends on its number of threads
-        for first in range(0, len(X), CHUNK_ROWS):
-            centred = X[first : first + CHUNK_ROWS] - mean
-            scatter += centred.T @ centred
+        for block in _centred(X, mean):
+            scatter += block.T @ block
         axes = np.linalg.eigh(scatter)[1][:, ::-1][:, : max(1, min(count, len(X) - 1))]
     axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
     return mean.astype(np.float32), np.ascontiguousarray(axes, np.float32)
+
+
+def _centred(X: Array, mean: Array) -> Iterator[Array]:
+    return (X[first : first + _BLOCK_ROWS] - mean for first in range(0, len(X), _BLOCK_ROWS))

@@ -11,6 +11,9 @@ from pinfast.encoding._statistics import CHUNK_ROWS
 
 Item = TypeVar("Item")
 
+# Room that is never written takes no memory, so a sample grows in few, large steps.
+_GROWTH = 16
+
 
 def sample_items(items: Iterable[Item], size: int, rng: np.random.Generator) -> list[Item]:
     """At most ``size`` of the items, by reservoir sampling."""
@@ -25,29 +28,36 @@ def sample_items(items: Iterable[Item], size: int, rng: np.random.Generator) -> 
 
 def sample_descriptors(
     sets: Iterable[SetLike], size: int, with_centres: bool, rng: np.random.Generator
-) -> Array:
-    """At most ``size`` descriptors, each followed by its centre if that is asked for.
+) -> tuple[Array, Array]:
+    """At most ``size`` descriptors, and their centres or else an array with no columns.
 
     This is reservoir sampling, set by set, so only descriptors that enter the sample are read.
     """
-    kept, seen = None, 0
+    descriptors, centres, seen = None, np.empty((0, 2 * with_centres), np.float32), 0
     for patches in _in_chunks(sets):
-        if kept is None:
-            kept = np.empty((0, patches.width + 2 * with_centres), np.float32)
-        if len(kept) < (needed := min(size, seen + len(patches))):
-            kept.resize((min(size, 2 * needed), kept.shape[1]), refcheck=False)
+        if descriptors is None:
+            descriptors = np.empty((0, patches.width), np.float32)
+        if len(descriptors) < (needed := min(size, seen + len(patches))):
+            room = min(size, _GROWTH * needed)
+            descriptors, centres = _with_room(descriptors, room), _with_room(centres, room)
         places = np.arange(seen, seen + len(patches))
         places = np.where(
             places < size, places, (rng.random(len(places)) * (places + 1)).astype(int)
         )
         entering = np.flatnonzero(places < size)
-        kept[places[entering], : patches.width] = patches.rows.read(entering, 1)
+        descriptors[places[entering]] = patches.rows.read(entering, 1)
         if with_centres:
-            kept[places[entering], patches.width :] = patches.centres[entering]
+            centres[places[entering]] = patches.centres[entering]
         seen += len(patches)
-    if kept is None:
+    if descriptors is None:
         raise ValueError("sets holds no descriptors to learn from")
-    return kept[:seen]
+    return descriptors[:seen], centres[:seen]
+
+
+def _with_room(rows: Array, count: int) -> Array:
+    larger = np.empty((count, rows.shape[1]), rows.dtype)
+    larger[: len(rows)] = rows
+    return larger
 
 
 def _in_chunks(sets: Iterable[SetLike]) -> Iterator[Patches]:
