@@ -31,19 +31,21 @@ Pixels pixels_of(const py::array& array) {
           array.shape(2)};
 }
 
-Grid grid_of(Index patch_size, Index step, const std::vector<Shape>& levels) {
-  Grid grid{patch_size, step, {}};
+Grid grid_of(Index patch_size, Index step, const std::vector<Shape>& levels,
+             const std::vector<Index>& mirrored) {
+  Grid grid{patch_size, step, {}, mirrored};
   for (const auto& [height, width] : levels) grid.levels.push_back({height, width});
   return grid;
 }
 
 std::unique_ptr<DenseRows> orh(const py::array& array, Index patch_size, Index step,
-                               const std::vector<Shape>& levels, std::array<float, 3> mix,
-                               double smoothing, float min_contrast, bool root, int threads) {
+                               const std::vector<Shape>& levels, const std::vector<Index>& mirrored,
+                               std::array<float, 3> mix, double smoothing, float min_contrast,
+                               bool root, int threads) {
   require(smoothing >= 0 && smoothing <= patch_size, "smoothing must lie between 0 and a patch");
   const Pixels pixels = pixels_of(array);
   return without_gil([&] {
-    return describe_orh(pixels, grid_of(patch_size, step, levels),
+    return describe_orh(pixels, grid_of(patch_size, step, levels, mirrored),
                         {mix, smoothing, min_contrast, root}, threads);
   });
 }
@@ -52,7 +54,7 @@ std::unique_ptr<DenseRows> col(const py::array& array, Index patch_size, Index s
                                const std::vector<Shape>& levels, int threads) {
   const Pixels pixels = pixels_of(array);
   return without_gil(
-      [&] { return describe_col(pixels, grid_of(patch_size, step, levels), threads); });
+      [&] { return describe_col(pixels, grid_of(patch_size, step, levels, {}), threads); });
 }
 
 std::unique_ptr<Rows> array_rows(const Array<float>& values) {
@@ -97,8 +99,8 @@ void bind_descriptors(py::module_& module) {
   module.def("array_rows", array_rows, "values"_a);
   module.def("project", project, "rows"_a, "mean"_a, "axes"_a, "extras"_a);
   module.def("join", join, "left"_a, "right"_a);
-  module.def("orh", orh, "pixels"_a, "patch_size"_a, "step"_a, "levels"_a, "mix"_a, "smoothing"_a,
-             "min_contrast"_a, "root"_a, "threads"_a);
+  module.def("orh", orh, "pixels"_a, "patch_size"_a, "step"_a, "levels"_a, "mirrored"_a, "mix"_a,
+             "smoothing"_a, "min_contrast"_a, "root"_a, "threads"_a);
   module.def("col", col, "pixels"_a, "patch_size"_a, "step"_a, "levels"_a, "threads"_a);
 }
 

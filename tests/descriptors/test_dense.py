@@ -220,3 +220,24 @@ def test_pixels_from_another_process_are_described_alike(dtype):
     pixels = np.random.default_rng(0).integers(2, size=(40, 40, 3)).astype(dtype)
     sent = pickle.loads(pickle.dumps(pixels))  # its dtype is equal, but another object
     assert_array_equal(ORH().extract(sent).descriptors, ORH().extract(pixels).descriptors)
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_mirrored_scale_describes_each_patch_as_its_mirror_image(isa, rng, colour):
+    image, settings = rng.random((64, 96, 3)), {"patch_size": (16, 32), "colour": colour}
+    plain = ORH(**settings).extract(image)
+    mixed = ORH(**settings, mirrored_scales=[1]).extract(image)
+    of_mirror_image = ORH(**settings).extract(image[:, ::-1])
+    coarse = plain.boxes[:, 2] - plain.boxes[:, 0] == 32
+    rows = of_mirror_image.descriptors[coarse].reshape(5, 9, -1)
+    assert_array_equal(mixed.boxes, plain.boxes)
+    assert_array_equal(mixed.descriptors[~coarse], plain.descriptors[~coarse])
+    assert_allclose(mixed.descriptors[coarse].reshape(rows.shape), rows[:, ::-1], atol=1e-4)
+
+
+def test_mirrored_scales_keep_their_numbers_when_finer_ones_are_skipped(rng):
+    image = rng.random((20, 30))
+    every = ORH(16, 8, 4, min_pixels=16 * image.size, mirrored_scales=[2]).extract(image)
+    fewer = ORH(16, 8, 4, min_pixels=16 * image.size, mirrored_scales=[2], max_zoom=2.01)
+    descriptors = fewer.extract(image).descriptors
+    assert_array_equal(descriptors, every.descriptors[-len(descriptors) :])

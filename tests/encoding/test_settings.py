@@ -40,6 +40,7 @@ RUNAWAY = [
 ]
 WRONG = [
     (ORH, "max_zoom", 0),
+    (ORH, "mirrored_scales", [-1]),
     (FisherEncoder, "pca_dim", 0),
     (FisherEncoder, "position", np.nan),
     (FisherEncoder, "pyramid", ()),

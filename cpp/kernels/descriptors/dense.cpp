@@ -40,10 +40,14 @@ DenseRows::DenseRows(Grid grid) : grid_(std::move(grid)) {
   Index values = 0;
   for (const Size size : grid_.levels) {
     Level level{size,
+                std::ranges::count(grid_.mirrored, std::ssize(levels_)) > 0,
                 GridAxis(size.height, grid_.patch_size, grid_.step),
                 GridAxis(size.width, grid_.patch_size, grid_.step),
                 size_,
                 {}};
+    if (level.mirrored) {
+      for (auto& cells : level.across.patches) std::ranges::reverse(cells);
+    }
     level.cells = {nullptr, std::ssize(level.down.centres),
                    std::ssize(level.across.centres) * kCellValues};
     values += level.cells.rows * level.cells.cols;

@@ -21,7 +21,8 @@ inline constexpr int kCellValues = 8;
 struct Grid {
   Index patch_size;
   Index step;
-  std::vector<Size> levels;  // from the largest to the smallest, each holding at least one patch
+  std::vector<Size> levels;     // from the largest to the smallest, each holding at least one patch
+  std::vector<Index> mirrored;  // the levels whose patches are described as their mirror images
 };
 
 // The patches along one side of a level, and the cells that they use.
@@ -34,6 +35,7 @@ struct GridAxis {
 
 struct Level {
   Size size;
+  bool mirrored;
   GridAxis down, across;
   Index first_patch;
   Matrix<float> cells;  // down.centres x (across.centres x kCellValues)

@@ -120,13 +120,14 @@ class OrhRows final : public DenseRows {
   void compute_cells(const Planes& image, const Level& level, int threads) const override {
     const Taps down = triangle_taps(level.down.centres, cell_size(), level.size.height);
     const Taps across = triangle_taps(level.across.centres, cell_size(), level.size.width);
+    const Index right = level.mirrored ? -1 : 1;
     const auto open_band = [&](const Band& band) {
-      return [&down, band, smoothed = smooth_band(image[0], band, smoothing_),
+      return [&down, band, right, smoothed = smooth_band(image[0], band, smoothing_),
               directions = Buffer<float>(band.height * kRow)](Index x, Floats* out) {
         const Matrix<const float> grey = smoothed[0];
         for (Index y = 0; y < band.height; ++y) {
           const float* pixel = grey[y + 1] + x + 1;
-          split_by_direction(load(pixel + 1) - load(pixel - 1),
+          split_by_direction(load(pixel + right) - load(pixel - right),
                              load(pixel + grey.stride) - load(pixel - grey.stride),
                              &directions[y * kRow]);
         }

@@ -19,6 +19,7 @@ def orh(
     patch_size: int,
     step: int,
     levels: Sequence[tuple[int, int]],
+    mirrored: Sequence[int],
     mix: Sequence[float],
     smoothing: float,
     min_contrast: float,

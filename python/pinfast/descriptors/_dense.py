@@ -6,7 +6,7 @@ import functools
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -28,6 +28,15 @@ _GREY = (0.299, 0.587, 0.114), 1.0
 _OPPONENTS = [((0.5, -0.5, 0.0), 0.1), ((0.25, 0.25, -0.5), 0.1)]
 # Float32 rounding gives a flat patch a raw norm of up to 4e-7.
 _ROUNDING_CONTRAST = 1e-6
+
+
+class _Grid(NamedTuple):
+    """Patches of one size and step, on the image at each of the scales that hold one."""
+
+    size: int
+    step: int
+    levels: list[Shape]  # the image's size at those scales
+    scales: list[int]  # their numbers, with 0 for the finest of all
 
 
 class DenseExtractor(Extractor):
@@ -52,10 +61,8 @@ class DenseExtractor(Extractor):
 
     def stream(self, image: ImageLike, threads: int = 1) -> Patches:
         self.check_parameters()
-        size, factors = self._sizes()
-        picture = load_picture(image, self.max_pixels, check_size=self.check_size)
-        levels = self._levels(picture.shape, size, factors)
-        parts = self._parts(picture.pixels, size, self.step, levels, threads)
+        picture = load_picture(image, self.max_pixels, check_size=self._check_work)
+        parts = self._parts(picture.pixels, self._grid(picture.shape), threads)
         rows = functools.reduce(
             _core.descriptors.join, parts[1:], cast(_core.descriptors.Rows, parts[0])
         )
@@ -63,8 +70,10 @@ class DenseExtractor(Extractor):
 
     def check_size(self, sides: Shape) -> None:
         self.check_parameters()
-        size, factors = self._sizes()
-        step, levels = int(self.step), self._levels(sides, size, factors)
+        self._check_work(sides)
+
+    def _check_work(self, sides: Shape) -> None:
+        size, step, levels, _ = self._grid(sides)
         # Twice the limit on min_pixels leaves room for rounding; only a stretched strip gets past.
         if (pixels := math.prod(levels[0])) > max(2 * _MAX_ENLARGED_PIXELS, math.prod(sides)):
             raise ValueError(
@@ -78,9 +87,7 @@ class DenseExtractor(Extractor):
             )
 
     @abstractmethod
-    def _parts(
-        self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
-    ) -> list[_core.descriptors.DenseRows]:
+    def _parts(self, pixels: Array, grid: _Grid, threads: int) -> list[_core.descriptors.DenseRows]:
         """The parts of the descriptors, from left to right."""
 
     def _sizes(self) -> tuple[int, list[float]]:
@@ -94,19 +101,20 @@ class DenseExtractor(Extractor):
         n_scales = whole_number(self.n_scales, "n_scales", most=_MAX_SCALES)
         return sizes[0], [2 ** (i / 2) for i in range(n_scales)]
 
-    def _levels(self, shape: Shape, size: int, factors: list[float]) -> list[Shape]:
-        """The image's size at each scale that holds a patch."""
+    def _grid(self, shape: Shape) -> _Grid:
+        size, factors = self._sizes()
         pixels = shape[0] * shape[1]
         wanted = min(max(pixels, self.min_pixels or 0), self.max_pixels or math.inf)
         zoom = math.sqrt(wanted / pixels)
         height, width = shape[0] * zoom, shape[1] * zoom
         levels = [(round(height / factor), round(width / factor)) for factor in factors]
-        fitting = [level for level in levels if min(level) >= size]
+        scales = [scale for scale, level in enumerate(levels) if min(level) >= size]
         if self.max_zoom is not None:
             most = self.max_zoom**2 * pixels
-            fitting = [level for level in fitting if math.prod(level) <= most] or fitting[-1:]
-        # Only the sides that are too short are stretched, so a thin strip stays cheap.
-        return fitting or [(max(levels[0][0], size), max(levels[0][1], size))]
+            scales = [scale for scale in scales if math.prod(levels[scale]) <= most] or scales[-1:]
+        if not scales:  # only the sides that are too short are stretched, so a strip stays cheap
+            scales, levels = [0], [(max(levels[0][0], size), max(levels[0][1], size))]
+        return _Grid(size, int(self.step), [levels[scale] for scale in scales], scales)
 
 
 @saveable("descriptors.ORH")
@@ -134,6 +142,9 @@ class ORH(DenseExtractor):
     colour : bool
         Colour SIFT: follow the grey descriptor with those of the red-green and the yellow-blue
         opponent channels, for 384 values.
+    mirrored_scales : sequence of int
+        At these scales, counted from 0 for the finest, each patch is described as its mirror image.
+        An image's vector then partly resembles those of things that face the other way, at no cost.
     min_pixels, max_pixels : int, optional
         Enlarge or shrink the image to this area first. Boxes stay in the original's pixels.
     max_zoom : float, optional
@@ -158,6 +169,7 @@ class ORH(DenseExtractor):
         smoothing: float = 1 / 40,
         min_contrast: float = 0.0,
         colour: bool = False,
+        mirrored_scales: Sequence[int] = (),
         min_pixels: int | None = None,
         max_pixels: int | None = None,
         max_zoom: float | None = None,
@@ -170,6 +182,7 @@ class ORH(DenseExtractor):
         self.smoothing = smoothing
         self.min_contrast = min_contrast
         self.colour = colour
+        self.mirrored_scales = mirrored_scales
         self.min_pixels = min_pixels
         self.max_pixels = max_pixels
         self.max_zoom = max_zoom
@@ -179,18 +192,20 @@ class ORH(DenseExtractor):
         super().check_parameters()
         non_negative(self.smoothing, "smoothing", most=1)
         non_negative(self.min_contrast, "min_contrast")
+        for scale in np.ravel(self.mirrored_scales):
+            whole_number(scale, "mirrored_scales", 0)
 
-    def _parts(
-        self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
-    ) -> list[_core.descriptors.DenseRows]:
+    def _parts(self, pixels: Array, grid: _Grid, threads: int) -> list[_core.descriptors.DenseRows]:
+        mirrored = set(np.ravel(self.mirrored_scales))
         return [
             _core.descriptors.orh(
                 pixels,
-                size,
-                step,
-                levels,
+                grid.size,
+                grid.step,
+                grid.levels,
+                mirrored=[level for level, scale in enumerate(grid.scales) if scale in mirrored],
                 mix=mix,
-                smoothing=self.smoothing * size,
+                smoothing=self.smoothing * grid.size,
                 min_contrast=max(_ROUNDING_CONTRAST, self.min_contrast * scale),
                 root=bool(self.root),
                 threads=threads,
@@ -235,7 +250,5 @@ class COL(DenseExtractor):
         self.max_zoom = max_zoom
         self.n_jobs = n_jobs
 
-    def _parts(
-        self, pixels: Array, size: int, step: int, levels: list[Shape], threads: int
-    ) -> list[_core.descriptors.DenseRows]:
-        return [_core.descriptors.col(pixels, size, step, levels, threads)]
+    def _parts(self, pixels: Array, grid: _Grid, threads: int) -> list[_core.descriptors.DenseRows]:
+        return [_core.descriptors.col(pixels, grid.size, grid.step, grid.levels, threads)]

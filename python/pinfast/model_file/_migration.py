@@ -38,9 +38,14 @@ def _drop_empty_cache(fields: Fields) -> None:
     fields.pop("_cache", None)
 
 
-@_step(1, "descriptors.ORH", "descriptors.COL")
+@_step(1, "descriptors.COL")
 def _keep_every_scale(fields: Fields) -> None:
     fields["max_zoom"] = None
+
+
+@_step(1, "descriptors.ORH")
+def _keep_every_scale_unmirrored(fields: Fields) -> None:
+    fields.update(max_zoom=None, mirrored_scales=())
 
 
 @_step(1, "descriptors.NeuralPatches")
