@@ -1,7 +1,8 @@
 """Named settings for `Categorizer`. One preset serves all kinds of photographs."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from pinfast.classifiers import SVM, KernelRidge
 from pinfast.descriptors import COL, ORH
@@ -15,23 +16,26 @@ _QUARTERS = (1, 2)
 _QUARTERS_AND_BANDS = (1, 2, (3, 1))
 
 
-def _orh(*, patch_size: int, pixels: int, colour: bool = False) -> ORH:
+class _Learning(NamedTuple):
+    """How much work goes into a vocabulary."""
+
+    images: int
+    descriptors_per_component: int
+    iterations: int
+
+
+_BRIEFLY = _Learning(images=100, descriptors_per_component=300, iterations=10)
+_THOROUGHLY = _Learning(images=300, descriptors_per_component=500, iterations=20)
+
+
+def _orh(*, pixels: int, **settings: Any) -> ORH:
     """Every image is brought to one area, so a patch covers the same share of each."""
-    return ORH(
-        patch_size=patch_size,
-        step=4,
-        n_scales=5,
-        root=True,
-        colour=colour,
-        smoothing=1 / 48,
-        min_contrast=0.002,
-        min_pixels=pixels,
-        max_pixels=pixels,
-    )
+    usual = ORH(root=True, smoothing=1 / 48, min_contrast=0.002)
+    return usual.set_params(min_pixels=pixels, max_pixels=pixels, **settings)
 
 
-def _col(*, n_scales: int, pixels: int) -> COL:
-    return COL(patch_size=16, step=4, n_scales=n_scales, min_pixels=pixels, max_pixels=pixels)
+def _col(*, pixels: int, **settings: Any) -> COL:
+    return COL(patch_size=16, min_pixels=pixels, max_pixels=pixels, **settings)
 
 
 def _source(
@@ -41,8 +45,13 @@ def _source(
     width: int,
     pyramid: PyramidLike = _QUARTERS_AND_BANDS,
     cutoff: float = 1e-3,
+    learning: _Learning = _BRIEFLY,
 ) -> ImageEncoder:
-    """``width`` counts the two appended coordinates, and is fastest as a multiple of 16."""
+    """``width`` counts the two appended coordinates, and is fastest as a multiple of 16.
+
+    Brightness takes up the first 30 or so of COL's principal axes, and the faint later ones hold
+    the hues. So COL needs a width of at least 48, and a low floor under its variances.
+    """
     encoder = FisherEncoder(
         n_components=n_components,
         pca_dim=width - 2,
@@ -51,38 +60,54 @@ def _source(
         even_grids=True,
         normalize="component",
         cutoff=cutoff,
-        max_iter=20,
-        variance_floor=1e-2,
+        max_descriptors=learning.descriptors_per_component * n_components,
+        max_iter=learning.iterations,
+        variance_floor=1e-3 if isinstance(extractor, COL) else 1e-2,
     )
-    return ImageEncoder(extractor, encoder, max_images=300)
+    return ImageEncoder(extractor, encoder, max_images=learning.images)
 
 
 def _fast() -> dict[str, Any]:
     orh, col = _orh(patch_size=16, pixels=46_000), _col(n_scales=3, pixels=24_000)
     sources = {
         "orh": _source(orh, n_components=128, width=64, cutoff=1e-2),
-        "col": _source(col, n_components=128, width=32, pyramid=_QUARTERS, cutoff=1e-2),
+        "col": _source(col, n_components=80, width=48, pyramid=_QUARTERS, cutoff=1e-2),
     }
     return {"sources": sources, "classifier": KernelRidge()}
 
 
 def _balanced() -> dict[str, Any]:
-    """A small image skips the finest scales, at which it has no detail to show."""
-    orh = _orh(patch_size=24, pixels=160_000).set_params(max_zoom=2.5)
-    col = _col(n_scales=4, pixels=50_000).set_params(max_zoom=3)
+    """A small image skips the finest scales, at which it has no detail to show.
+
+    The mirrored scale has an eighth of the patches. More would help where things face either way,
+    and hurt where they all face the same way.
+    """
+    orh = _orh(
+        patch_size=(20, 32, 40, 50, 64, 80, 100),
+        step=5,
+        smoothing=1 / 32,
+        min_contrast=0.003,
+        mirrored_scales=(2,),
+        pixels=140_000,
+        max_zoom=2.5,
+    )
+    col = _col(n_scales=5, pixels=36_000, max_zoom=3)
     sources = {
         "orh": _source(orh, n_components=224, width=64),
-        "col": _source(col, n_components=112, width=32),
+        "col": _source(col, n_components=80, width=64),
     }
     return {"sources": sources, "classifier": KernelRidge()}
 
 
 def _accurate() -> dict[str, Any]:
+    orh = _orh(patch_size=24, pixels=160_000)
     colour = _orh(patch_size=16, pixels=110_000, colour=True)
+    col = _col(n_scales=5, pixels=50_000)
+    source = partial(_source, learning=_THOROUGHLY)
     sources = {
-        "orh": _source(_orh(patch_size=24, pixels=160_000), n_components=256, width=80),
-        "colour": _source(colour, n_components=256, width=80, pyramid=_QUARTERS),
-        "col": _source(_col(n_scales=4, pixels=50_000), n_components=160, width=32),
+        "orh": source(orh, n_components=256, width=80),
+        "colour": source(colour, n_components=256, width=80, pyramid=_QUARTERS),
+        "col": source(col, n_components=96, width=64),
     }
     return {"sources": sources, "classifier": KernelRidge(), "mirror": True}
 
