@@ -37,8 +37,8 @@ struct Screen {
   float half_length = 0;
 
   struct Component {
-    std::int32_t
-        start;   // of its sums, which undoes kZero and the descriptors' dither, and adds the slack
+    // Its sums begin here, which undoes kZero and the descriptors' dither, and adds the slack.
+    std::int32_t start;
     float unit;  // the value of one step of its bytes
     float bias;
     float doubt;  // from the lower bound of a product to the upper one: twice the slack

@@ -14,6 +14,7 @@ from pinfast.categorizer._cache import sample_digest
 from pinfast.categorizer._channel import Channel, ChannelScores
 from pinfast.categorizer._estimator import Categorizer
 from pinfast.categorizer._features import Features
+from pinfast.categorizer._training_set import ErrorHandler
 from pinfast.categorizer._vocabulary import learn_features
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Categorizer",
     "Channel",
     "ChannelScores",
+    "ErrorHandler",
     "Features",
     "learn_features",
     "sample_digest",

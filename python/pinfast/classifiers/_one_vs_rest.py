@@ -20,12 +20,7 @@ from pinfast.classifiers._solvers._base import Solution, Solver, Training
 from pinfast.folds import assign_folds, read_folds
 from pinfast.labels import ClassWeight, distinct_values, label_weights
 from pinfast.pairwise import cos_l1
-from pinfast.vectors import (
-    DEFAULT_MEMORY_LIMIT,
-    Vectors,
-    spans,
-    to_float16,
-)
+from pinfast.vectors import DEFAULT_MEMORY_LIMIT, Vectors, spans, to_float16
 
 # Weights are halved to float16 only where that saves space and their size suits its range.
 _HALVE_FROM = 100_000

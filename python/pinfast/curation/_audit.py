@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from pinfast._utils.arrays import Array
 from pinfast._utils.progress import Progress
-from pinfast.categorizer import Categorizer
-from pinfast.curation._blocks import ErrorHandler, name_of
+from pinfast.categorizer import Categorizer, ErrorHandler
+from pinfast.curation._blocks import name_of
 from pinfast.curation._doubt import judge
 from pinfast.curation._findings import Audit
 from pinfast.curation._outliers import outlying
@@ -83,6 +83,7 @@ def audit_model(
     Parameters
     ----------
     model : Categorizer
+        It must have been fitted in this process.
     images, y
         What `Categorizer.fit` was given.
     splits : one name per image, optional

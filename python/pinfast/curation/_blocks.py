@@ -1,15 +1,13 @@
 """Assessing any number of images, a block at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from pinfast._utils.arrays import Array
 from pinfast._utils.progress import Progress, length_of, reported
-from pinfast.categorizer import Assessment, Categorizer
+from pinfast.categorizer import Assessment, Categorizer, ErrorHandler
 from pinfast.images import ImageLike, Sample, as_samples, image_path
-
-ErrorHandler: TypeAlias = Callable[[Sample, ValueError], object]
 
 _IMAGES_PER_BLOCK = 1024
 
@@ -51,4 +49,5 @@ def assessed_blocks(
 
 
 def name_of(sample: Sample, position: int) -> str:
+    """An image's path, or "image 7" for one in memory."""
     return sample.name if image_path(sample) else f"image {position}"

@@ -7,8 +7,8 @@ import numpy as np
 from pinfast._utils.arrays import Array, whole_number
 from pinfast._utils.estimators import margins
 from pinfast._utils.progress import Progress
-from pinfast.categorizer import Categorizer
-from pinfast.curation._blocks import ErrorHandler, assessed_blocks
+from pinfast.categorizer import Categorizer, ErrorHandler
+from pinfast.curation._blocks import assessed_blocks
 from pinfast.images import ImageLike
 
 # One choice in this many goes to an unfamiliar image, which may be a new class or only rubbish.
@@ -30,14 +30,17 @@ def to_label(
     """Choose the images whose labels would teach a model most.
 
     They are those whose best two classes are closest, spread out so that they differ from each
-    other. Up to a fifth are unfamiliar images. Copies of training images are never chosen.
+    other. About one in five is an unfamiliar image, if there are any. Copies of training images are
+    never chosen.
 
     Parameters
     ----------
     model : Categorizer
+        A fitted model.
     images : iterable of images
         Without labels. They may be lazy; only their embeddings are kept.
     n : int
+        How many to choose.
     progress, on_error
         As for `Categorizer.fit`.
 
@@ -68,7 +71,7 @@ def _spread_out(
     """Choose in turn the largest worth times distance from the nearest image chosen so far."""
     chosen, distances = [], np.ones(len(worth))
     for turn in range(min(n, free.sum())):
-        wants_unfamiliar = turn % _CHOICES_PER_UNFAMILIAR == 2
+        wants_unfamiliar = turn % _CHOICES_PER_UNFAMILIAR == _CHOICES_PER_UNFAMILIAR // 2
         fresh = free & (distances > _ALIKE)
         options = fresh & (unfamiliar == wants_unfamiliar), fresh, free
         gains = np.where(next(filter(np.any, options)), worth * distances, -np.inf)

@@ -10,8 +10,8 @@ from pinfast._utils.arrays import Array, whole_number
 from pinfast._utils.frames import data_frame
 from pinfast._utils.progress import Progress
 from pinfast._utils.tables import listed, printable
-from pinfast.categorizer import Categorizer
-from pinfast.curation._blocks import Block, ErrorHandler, assessed_blocks
+from pinfast.categorizer import Categorizer, ErrorHandler
+from pinfast.curation._blocks import Block, assessed_blocks
 from pinfast.images import ImageLike
 
 
@@ -95,7 +95,9 @@ def similar(
     Parameters
     ----------
     model : Categorizer
+        A fitted model.
     queries : iterable of images
+        Those to find look-alikes of.
     images : iterable of images
         Those to search. They may be lazy, and are read in constant memory.
     n : int

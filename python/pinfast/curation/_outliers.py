@@ -13,6 +13,7 @@ from pinfast.embedding import N_MEASURES
 _OUTLYING, _SMALL_SAMPLE_MARGIN = 3.5, 15
 # Among nearly identical pictures, a likeness that is lower by a few percent is still no stray.
 _LEAST_SPREAD = 0.03
+_SIGMAS_PER_MEDIAN_DEVIATION = 1.48  # of a normal distribution
 
 
 def outlying(held_out: Assessment) -> Array:
@@ -27,4 +28,5 @@ def outlying(held_out: Assessment) -> Array:
 def _standardised(values: Array, least_spread: float) -> Array:
     """By the median and the median deviation, which the outliers themselves do not move."""
     deviations = values - np.median(values, axis=0)
-    return deviations / np.maximum(1.48 * np.median(np.abs(deviations), axis=0), least_spread)
+    spread = _SIGMAS_PER_MEDIAN_DEVIATION * np.median(np.abs(deviations), axis=0)
+    return deviations / np.maximum(spread, least_spread)

@@ -40,7 +40,7 @@ class _Grid(NamedTuple):
 
 
 class DenseExtractor(Extractor):
-    """The grid. Larger patches are taken by shrinking the image, so every scale costs alike."""
+    """Patches on a grid. Larger ones are taken by shrinking the image, so they cost no more."""
 
     patch_size: int | Sequence[int]
     step: int
@@ -145,12 +145,14 @@ class ORH(DenseExtractor):
     mirrored_scales : sequence of int
         At these scales, counted from 0 for the finest, each patch is described as its mirror image.
         An image's vector then partly resembles those of things that face the other way, at no cost.
+        A number past the last scale has no effect.
     min_pixels, max_pixels : int, optional
         Enlarge or shrink the image to this area first. Boxes stay in the original's pixels.
     max_zoom : float, optional
         Skip the scales at which ``min_pixels`` would enlarge the image's sides more than this many
         times, which cost most and show least. The last scale is always kept.
     n_jobs : int, optional
+        The number of threads.
 
     Examples
     --------
@@ -196,21 +198,22 @@ class ORH(DenseExtractor):
             whole_number(scale, "mirrored_scales", 0)
 
     def _parts(self, pixels: Array, grid: _Grid, threads: int) -> list[_core.descriptors.DenseRows]:
-        mirrored = set(np.ravel(self.mirrored_scales))
+        wanted = set(np.ravel(self.mirrored_scales))
+        mirrored = [level for level, scale in enumerate(grid.scales) if scale in wanted]
         return [
             _core.descriptors.orh(
                 pixels,
                 grid.size,
                 grid.step,
                 grid.levels,
-                mirrored=[level for level, scale in enumerate(grid.scales) if scale in mirrored],
+                mirrored=mirrored,
                 mix=mix,
                 smoothing=self.smoothing * grid.size,
-                min_contrast=max(_ROUNDING_CONTRAST, self.min_contrast * scale),
+                min_contrast=max(_ROUNDING_CONTRAST, self.min_contrast * contrast),
                 root=bool(self.root),
                 threads=threads,
             )
-            for mix, scale in ([_GREY, *_OPPONENTS] if self.colour else [_GREY])
+            for mix, contrast in ([_GREY, *_OPPONENTS] if self.colour else [_GREY])
         ]
 
 

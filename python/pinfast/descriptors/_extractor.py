@@ -42,6 +42,7 @@ class Extractor(Transformer):
         ----------
         image : path, Pillow image, array or Sample
         threads : int
+            The number of threads.
 
         Returns
         -------
@@ -155,6 +156,7 @@ def describe(extractor: Any, sample: Sample, threads: int = 1) -> Patches:
         A function returns `Patches` or an array of shape (T, D).
     sample : Sample
     threads : int
+        The number of threads.
 
     Returns
     -------

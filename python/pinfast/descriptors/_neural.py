@@ -75,6 +75,7 @@ class NeuralPatches(Extractor):
         The network gets (level - mean) / std, for red, green and blue levels from 0 to 1. By
         default they are the checkpoint's own, and ImageNet's for an ``.onnx`` file.
     n_jobs : int, optional
+        The number of threads.
 
     Attributes
     ----------
@@ -116,6 +117,19 @@ class NeuralPatches(Extractor):
         """Enough that the shorter side of an oblong image is not enlarged."""
         return 4 * whole_number(self.size, "size") ** 2
 
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        if not isinstance(self.model, str | os.PathLike):
+            raise ValueError(
+                f"model must be a name on the hub or a path, not a {type(self.model).__name__}"
+            )
+        whole_number(self.size, "size", most=MAX_SIZE)
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
+        _check_levels(self.mean, "mean", -np.inf, "")
+        _check_levels(self.std, "std", 0, " above 0")
+
     def fit(self, images: Iterable[ImageLike] = (), y: object = None) -> Self:
         """Read the network and keep it, so that its files are never needed again.
 
@@ -150,6 +164,11 @@ class NeuralPatches(Extractor):
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters. Naming another network lets go of the one that `fit` kept.
+
+        Parameters
+        ----------
+        **params
+            Any parameters of the class.
 
         Returns
         -------
@@ -198,20 +217,6 @@ class NeuralPatches(Extractor):
             )
         network.wanted.add(self.layer)
         return network
-
-    def check_parameters(self) -> None:
-        super().check_parameters()
-        if not isinstance(self.model, str | os.PathLike):
-            raise ValueError(
-                f"model must be a name on the hub or a path, not a {type(self.model).__name__}"
-            )
-        if whole_number(self.size, "size") > MAX_SIZE:
-            raise ValueError(f"size must be at most {MAX_SIZE}, not {self.size}")
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise ValueError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
-        _check_levels(self.mean, "mean", -np.inf, "")
-        _check_levels(self.std, "std", 0, " above 0")
 
     def _check_state(self) -> None:
         super()._check_state()

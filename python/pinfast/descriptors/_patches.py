@@ -128,6 +128,7 @@ class Patches:
         Parameters
         ----------
         threads : int
+            The number of threads.
 
         Returns
         -------

@@ -16,7 +16,7 @@ THUMBNAIL_SIDE = 32
 N_STATISTICS = 6
 
 _NO_THUMBNAIL = np.zeros((THUMBNAIL_SIDE, THUMBNAIL_SIDE), np.int8)
-_LINES = 16
+_LINES = 16  # the statistics come from about this many rows, and as many columns
 
 
 class Appearance(NamedTuple):
@@ -68,6 +68,7 @@ def _statistics(pixels: Array) -> Array:
     white = n_bands * band_white
     bands = rows[:, :, ::across].mean(axis=(1, 2)) / band_white
     red, green, blue = bands.tolist() * (3 // n_bands)
+    # Between unrelated pixels, a step across and a step down each have twice the variance.
     smoothness = 1 - steps / (4 * variance + 2e-12 * white**2)
     colours = red - blue, green - (red + blue) / 2
     contrast, brightness, highlights = variance**0.5 / white, mean / white, values[place] / white

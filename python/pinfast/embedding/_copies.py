@@ -20,8 +20,9 @@ from pinfast._utils.registry import saveable
 from pinfast._utils.threads import blas_limit, map_in_order
 from pinfast.embedding._fingerprints import HASH_WORDS, distances
 
-# The ratios below which two images are copies, and the one below which they are one picture.
+# The ratios below which two images are copies. The pair is for vectors and pixels together.
 _BY_VECTORS, _BY_PIXELS, _BY_BOTH = 0.3, 0.38, (0.75, 0.55)
+# Below this ratio by pixels, they are one picture.
 _SAME_PIXELS = 0.2
 # Vectors this long describe the layout too, and are rarely close by chance.
 _LONG, _BY_LONG_VECTORS = 50_000, 0.6
@@ -84,6 +85,7 @@ class CopyIndex:
     def of(
         cls, channel: int, length: int, centre: Array, fingerprints: Array, scales: Array
     ) -> "CopyIndex":
+        """The index of an even sample of the fingerprints, without their thumbnails."""
         kept = np.linspace(
             0, len(fingerprints) - 1, min(len(fingerprints), _MOST_INDEXED), dtype=int
         )
@@ -118,8 +120,13 @@ def find_copies(
     exact : ndarray of shape (n,)
         Values that are equal for images that are known to be identical.
     length : int
-        Of the vectors behind the fingerprints.
+        The length of the vectors behind the fingerprints.
     n_jobs : int, optional
+        The number of threads.
+
+    Returns
+    -------
+    Copies
     """
     count = len(fingerprints)
     pairs = [np.array([np.arange(count), _leaders(exact), np.ones(count, int)])]
@@ -163,7 +170,7 @@ def _neighbours(fingerprints: Array, n_jobs: int | None) -> tuple[Array, Array]:
 
 
 def _scales(lists: Array, class_sizes: Array, length: int) -> Array:
-    """From each image's two lists of distances, which rise from that to the image itself."""
+    """The scales, from each image's two rising lists of distances, which begin with its own."""
     count, depth = lists.shape[1], lists.shape[2] // 2
     sizes = np.minimum(class_sizes, count)
     ranks = np.minimum(1 + np.clip(sizes // 2, 1, _ORDINARY_RANK), count - 1)

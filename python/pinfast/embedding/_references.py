@@ -16,6 +16,7 @@ from pinfast.vectors import apply_weights, to_float16
 MOST_REFERENCES = 448
 N_MEASURES = 4
 
+# An embedding has at most 512 values: one per reference, and the rest for the class scores.
 _MOST_SCORES = 512 - MOST_REFERENCES
 _SCORE_WEIGHT = 0.8
 _NEIGHBOURS = 3
@@ -43,6 +44,7 @@ class References:
 
     @classmethod
     def of(cls, sketches: Array) -> Self:
+        """The references with these sketches, each scaled to fill int8."""
         peaks = np.abs(sketches).max(axis=1, keepdims=True)
         return cls(np.rint(127 * sketches / np.where(peaks > 0, peaks, 1)).astype(np.int8))
 

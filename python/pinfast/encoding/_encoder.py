@@ -145,7 +145,7 @@ class Encoder(Transformer):
             return self.fit(sets)
         self.check_parameters()
         descriptors, centres = self._sample(sets, check_random_state(self.random_state))
-        as_patches(descriptors, "sets", self.n_features_in_)
+        as_patches(descriptors, "sets", self.n_features_in_)  # checks their width
         threads = thread_count(self.n_jobs)
         self._update_vocabulary(self._projection.of_sample(descriptors, centres, threads))
         return self
@@ -185,6 +185,7 @@ class Encoder(Transformer):
         weights : array-like of shape (T,) or (T, C), optional
             Not negative, and of any scale. All zeros mean equal weights.
         threads : int
+            The number of threads.
 
         Returns
         -------
@@ -200,6 +201,7 @@ class Encoder(Transformer):
         ----------
         descriptors : Patches or array-like of shape (T, D)
         threads : int
+            The number of threads.
 
         Returns
         -------
@@ -225,6 +227,7 @@ class Encoder(Transformer):
         weights : array-like of shape (T,) or (T, C), optional
             Not negative, and of any scale. All zeros mean equal weights.
         threads : int
+            The number of threads.
         normalize : bool
             False skips the encoder's normalisation, and gives the raw sums.
 

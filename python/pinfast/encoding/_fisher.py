@@ -41,6 +41,7 @@ def fisher_vector(
     X : array of shape (T, D) or Patches
         An empty set gives zeros.
     gmm : DiagonalGMM
+        A fitted mixture of K components.
     weights : array of shape (T,) or (T, C), optional
         Non-negative, of any scale; all zeros mean uniform. C columns give C vectors from one pass
         over the posteriors.
@@ -49,6 +50,7 @@ def fisher_vector(
     weight_block : bool
         Begin with the K values (sum(a g) - w) / sqrt(w).
     n_jobs : int, optional
+        The number of threads.
 
     Returns
     -------
@@ -131,11 +133,14 @@ class FisherEncoder(Encoder):
     max_iter, variance_floor
         As for `DiagonalGMM`. Vectors gain nothing from running EM to convergence.
     random_state : int or RandomState, optional
+        Draws the sample of descriptors and the first means.
     n_jobs : int, optional
+        The number of threads.
 
     Attributes
     ----------
     gmm_ : DiagonalGMM
+        The vocabulary, in the space after the PCA and the appended positions.
     mean_, axes_ : arrays of shape (D,) and (D, pca_dim)
         The PCA; empty without one.
     length_ : int

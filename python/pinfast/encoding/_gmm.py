@@ -19,6 +19,7 @@ from pinfast._utils.arrays import Array, non_negative, real_matrix, weight_array
 from pinfast._utils.progress import Progress, reported
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import thread_count
+from pinfast.encoding._codes import Entries
 from pinfast.encoding._dask_points import DaskPoints, is_dask_array
 from pinfast.encoding._kmeans import kmeans
 from pinfast.encoding._statistics import (
@@ -58,6 +59,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
     Parameters
     ----------
     n_components : int
+        The number of Gaussians, K.
     max_iter : int
         The most iterations of EM.
     tol : float
@@ -68,16 +70,19 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         The least variance, as a share of the widest column's within-cluster variance at the start.
         By default each column has a floor of its own, 1e-4 of its own, so units do not matter.
     random_state : int or RandomState, optional
+        Draws the first means of k-means.
     n_jobs : int, optional
-        The result is the same for any number of threads.
+        The number of threads, which does not change the result.
 
     Attributes
     ----------
     weights_ : array of shape (K,)
+        They sum to 1.
     means_, variances_ : arrays of shape (K, D)
     log_likelihoods_ : array of shape (n_iter_,)
         The data's mean log-likelihood at the start of each iteration.
     n_iter_ : int
+        The number of iterations that EM took.
     converged_ : bool
         Whether the last iteration gained less than ``tol``, with no component reseeded in it or
         just before it.
@@ -239,6 +244,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         self.seen_weight_ += weight
         step = (weight / self.seen_weight_) ** 0.6
         batch = points.statistics(Posteriors(self.gaussians()))
+        # The model as `Statistics` of weight 1: around its own means, the offsets add up to 0.
         ones = np.ones((len(self.means_), 1))
         model = self.weights_[:, None] * np.hstack([ones, 0 * self.means_, self.variances_])
         sums = (1 - step) * model + step * batch.sums / batch.weight
@@ -258,10 +264,8 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         -------
         float32 ndarray of shape (n, K)
         """
-        starts, components, shares, _ = self._assign(X, _FINE_CUTOFF)
-        posteriors = np.zeros((len(starts) - 1, len(self.means_)), np.float32)
-        posteriors[np.repeat(np.arange(len(posteriors)), np.diff(starts)), components] = shares
-        return posteriors
+        posteriors, _ = self._assign(X, _FINE_CUTOFF)
+        return posteriors.matrix(len(self.means_)).toarray()
 
     def predict(self, X: ArrayLike) -> Array:
         """Each point's likeliest component.
@@ -274,7 +278,8 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         -------
         int ndarray of shape (n,)
         """
-        return self._assign(X, _HARD_CUTOFF)[1].astype(np.intp)
+        posteriors, _ = self._assign(X, _HARD_CUTOFF)
+        return posteriors.words.astype(np.intp)
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Each point's log-likelihood.
@@ -287,7 +292,8 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
         -------
         ndarray of shape (n,)
         """
-        return self._assign(X, _FINE_CUTOFF)[3].astype(np.float64)
+        _, log_likelihoods = self._assign(X, _FINE_CUTOFF)
+        return log_likelihoods.astype(np.float64)
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log-likelihood of the points.
@@ -342,10 +348,13 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
             raise ValueError("sample_weight must be a vector whose weights are not all zero")
         return Points(parts, (weights / weights.max()).astype(np.float32), threads), weights.sum()
 
-    def _assign(self, X: ArrayLike, cutoff: float) -> tuple[Array, Array, Array, Array]:
+    def _assign(self, X: ArrayLike, cutoff: float) -> tuple[Entries, Array]:
+        """Each point's posteriors down to ``cutoff``, and its log-likelihood."""
         mixture = self.gaussians().compiled()
         rows = _core.descriptors.array_rows(self._checked(X, reset=False))
-        return _core.encoding.assign(rows, mixture, cutoff, thread_count(self.n_jobs))
+        threads = thread_count(self.n_jobs)
+        *entries, log_likelihoods = _core.encoding.assign(rows, mixture, cutoff, threads)
+        return Entries(*entries), log_likelihoods
 
     def _start(self, points: Points) -> None:
         if isinstance(self.init, DiagonalGMM):

@@ -42,8 +42,9 @@ class ImageEncoder(Transformer):
     max_images : int
         The vocabulary is learned from at most this many images, drawn at random.
     random_state : int or RandomState, optional
+        Draws the images and seeds the encoder, unless the encoder has a seed of its own.
     n_jobs : int, optional
-        These two also go to the encoder, unless it has its own.
+        The number of threads. The encoder gets it too, unless it has its own.
 
     Attributes
     ----------
@@ -208,6 +209,7 @@ class ImageEncoder(Transformer):
         ----------
         image : path, Pillow image, array or Sample
         threads : int
+            The number of threads.
 
         Returns
         -------
@@ -232,9 +234,11 @@ class ImageEncoder(Transformer):
         Parameters
         ----------
         sample : Sample
+            From `descriptors.decoded`.
         maps : sequence
-            None stands for this encoder's own ``saliency``.
+            The saliency maps. None among them stands for this encoder's own ``saliency``.
         threads : int
+            The number of threads.
         codes : Codes, optional
             The image's codes, if they have been assigned already.
         mirrored : Sample, optional
@@ -247,8 +251,8 @@ class ImageEncoder(Transformer):
         patches = self.patches(mirrored or sample, threads) if codes is None else codes.patches
         # Precomputed descriptors stay where they are, whichever way the pixels face.
         moved = mirrored is not None and reads_pixels(self.extractor_)
-        own = [self.saliency if item is None else item for item in maps]
-        return View(self.encoder_, sample, patches, own, codes, moved)
+        maps = [self.saliency if item is None else item for item in maps]
+        return View(self.encoder_, sample, patches, maps, codes, moved)
 
     def patches(self, sample: Sample, threads: int = 1) -> Patches:
         """Describe one image, without encoding it.
@@ -257,6 +261,7 @@ class ImageEncoder(Transformer):
         ----------
         sample : Sample
         threads : int
+            The number of threads.
 
         Returns
         -------

@@ -9,6 +9,8 @@ from pinfast.encoding._statistics import Centres, Points
 # Seeding passes over its points once per centre, so it gets a sample that fits the cache.
 _SEEDING_POINTS_PER_CENTRE = 32
 _LEAST_SEEDING_POINTS = 8192
+# The centres have settled when their squared moves are this share of the variance around them.
+_SETTLED = 1e-5
 
 
 class TooFewPointsError(ValueError):
@@ -49,6 +51,6 @@ def kmeans(points: Points, count: int, rng: np.random.RandomState, max_iter: int
         statistics = points.statistics(Centres(centres))
         previous = centres
         centres, variances = statistics.means_and_variances(previous)
-        if statistics.counts @ ((centres - previous) ** 2 - 1e-5 * variances).sum(axis=1) <= 0:
+        if statistics.counts @ ((centres - previous) ** 2 - _SETTLED * variances).sum(axis=1) <= 0:
             break
     return centres

@@ -33,7 +33,7 @@ class MaxEncoder(MeanEncoder):
         threads: int,
     ) -> Array:
         columns = np.ones((len(patches), 1), np.float32) if weights is None else weights
-        members = pyramid.members(patches).astype(bool)
+        members = pyramid.members(patches)
         peaks = np.zeros((columns.shape[1], len(members), patches.width), np.float32)
         for regions, column in zip(peaks, columns.T, strict=True):
             values = (

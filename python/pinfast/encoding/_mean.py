@@ -67,9 +67,8 @@ class MeanEncoder(Encoder):
         pyramid: Pyramid,
         threads: int,
     ) -> Array:
-        shares = pyramid.members(patches) * (
-            np.ones((1, 1, 1), np.float32) if weights is None else weights.T[:, None]
-        )
+        by_map = np.ones((1, 1), np.float32) if weights is None else weights.T
+        shares = pyramid.members(patches) * by_map[:, None]  # maps x regions x T
         shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1e-30)
         return np.ascontiguousarray(np.einsum("mrt,td->mrd", shares, patches.descriptors))
 

@@ -15,7 +15,8 @@ from pinfast.descriptors import Patches
 _EMPTY = np.empty((0, 0), np.float32)
 # The kernel projects ORH descriptors in int16, twice as fast, if the axes are multiples of this.
 _AXIS_STEP = 2.0**-11
-_BLOCK_ROWS = 1024  # in float64 they stay in the cache
+# So many centred descriptors stay in the cache, in float64.
+_BLOCK_ROWS = 1024
 
 
 class Projection(NamedTuple):
@@ -30,7 +31,8 @@ class Projection(NamedTuple):
         mean, axes = (_EMPTY, _EMPTY) if n_axes is None else principal_axes(descriptors, n_axes)
         if not position:
             return cls(mean, axes)
-        # Centres have a deviation of 0.29 per side: at 1, each weighs as a third of a descriptor.
+        # A coordinate spread evenly over the image has the variance 1/12. So with a `position` of
+        # 1, each of the two gets a third of the descriptors' total variance.
         blocks = _centred(descriptors, descriptors.mean(axis=0, dtype=np.float64))
         squares = sum(np.einsum("ij,ij->", block, block) for block in blocks)
         spread = np.sqrt(squares / len(descriptors)) or 1

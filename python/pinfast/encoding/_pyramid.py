@@ -20,6 +20,8 @@ MAX_REGIONS = 4096  # of a pyramid, and also the cells of its fine grid
 
 @dataclass(frozen=True)
 class Pyramid:
+    """The cuts are the borders between the cells, in the units of `Patches.centres`."""
+
     row_cuts: Array
     column_cuts: Array
     regions: Array  # regions x cells, true where the region holds the cell; both in reading order

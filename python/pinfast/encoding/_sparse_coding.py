@@ -22,7 +22,8 @@ from pinfast.encoding._pyramid import PyramidLike
 from pinfast.encoding._statistics import Points
 
 MAX_ATOMS = 16_384  # their products take a gigabyte
-_DENSE_LENGTH = 300  # in penalties; such descriptors use about as many atoms as they have values
+# A descriptor that is this many penalties long uses about as many atoms as it has values.
+_DENSE_LENGTH = 300
 _BATCH_PER_ATOM = 8
 _LEAST_BATCHES = 4  # in a pass, so that a small sample too gets enough updates
 _FORGETTING = 6  # at step t, the past's sums are multiplied by (1 - 1 / t) to this power

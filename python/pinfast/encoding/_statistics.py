@@ -20,6 +20,7 @@ CUTOFF = 1e-6
 
 # The kernel sums a chunk in float32; chunks are summed in float64.
 CHUNK_ROWS = 1 << 15
+# Data up to this size becomes float32 once. Larger data is converted chunk by chunk in each pass.
 _CONVERT_ONCE_BYTES = 1 << 29
 
 

@@ -87,6 +87,7 @@ class View:
         Parameters
         ----------
         threads : int
+            The number of threads.
 
         Returns
         -------

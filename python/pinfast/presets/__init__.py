@@ -148,6 +148,11 @@ def preset(name: str) -> dict[str, Any]:
     -------
     dict
         New, unfitted parts, which the caller may change.
+
+    Raises
+    ------
+    ValueError
+        If there is no such preset.
     """
     if name not in _PRESETS:
         raise ValueError(f"there is no preset {name!r}; choose one of {', '.join(NAMES)}")

@@ -95,6 +95,7 @@ def _large_network() -> dict[str, _Pooled]:
 
 
 def _parameters(**looks: dict[str, _Pooled]) -> dict[str, Any]:
+    """Each look is named after the parameter of `Categorizer` that gets its sources."""
     sources = {
         parameter: {name: item.source() for name, item in look.items()}
         for parameter, look in looks.items()
@@ -104,8 +105,10 @@ def _parameters(**looks: dict[str, _Pooled]) -> dict[str, Any]:
 
 
 def one_look() -> dict[str, Any]:
+    """The preset "neural-fast"."""
     return _parameters(sources=_small_network())
 
 
 def two_looks() -> dict[str, Any]:
+    """The preset "neural"."""
     return _parameters(sources=_small_network(), second_look=_large_network())

@@ -117,10 +117,8 @@ class DualRidge(_RidgeSolver):
         for problems, weights in self.patterns:
             rows = np.flatnonzero(weights != self.shared)
             if len(rows) and weights.any():
-                system, cells = (
-                    self._correction(inverse, rows, weights, alpha),
-                    np.ix_(rows, problems),
-                )
+                system = self._correction(inverse, rows, weights, alpha)
+                cells = np.ix_(rows, problems)
                 targets[cells] -= np.linalg.solve(system, dual[cells])
         corrected = dual if np.array_equal(targets, self.targets) else inverse.times(targets)
         used = self.training.signed_weights != 0
