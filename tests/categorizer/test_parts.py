@@ -131,3 +131,13 @@ def test_mirroring_leaves_precomputed_patches_under_their_own_weights():
         for mirror in (False, True)
     )
     assert_array_equal(mirrored.encode(samples[0], 1), plain.encode(samples[0], 1))
+
+
+def test_descriptors_that_overflow_give_an_error_and_no_scores():
+    y = np.arange(20) % 2
+    sets = list(np.random.default_rng(0).normal(size=(20, 4, 3)) + y[:, None, None])
+    source = ImageEncoder(Precomputed(), FisherEncoder(2, pca_dim=None))
+    model = pinfast.Categorizer({"sets": source}, random_state=0).fit(sets, y)
+    for method in (model.predict, model.channel_scores):
+        with pytest.raises(ValueError, match="too large for float32"):
+            method([np.full((4, 3), 1e25)])

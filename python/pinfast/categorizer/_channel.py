@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pinfast._utils.arrays import Array
+from pinfast._utils.arrays import Array, finite_extremes
 from pinfast._utils.progress import Progress, reported
 from pinfast._utils.registry import saveable
 from pinfast._utils.threads import blas_limit, thread_count
@@ -75,7 +75,7 @@ class Channel:
                 f"the model was trained with {len(self.classifiers)} saliency maps per image, "
                 f"not {vectors.shape[1]}"
             )
-        # As in training, a classifier gets `Vectors`. The fusion rule checks the scores for NaN.
+        # As in training, a classifier gets `Vectors`, unchecked. Any NaN shows in the few scores.
         scores = [
             with_threads(classifier, threads).class_scores(Vectors.wrap(vectors[:, column]))
             for column, classifier in enumerate(self.classifiers)
@@ -84,7 +84,9 @@ class Channel:
             with_threads(confidence, threads).score_samples(vectors[:, column])
             for column, confidence in enumerate(self.confidences)
         ]
-        return np.hstack(scores), np.column_stack(confidences) if confidences else None
+        joined = np.hstack(scores)
+        finite_extremes(joined, "scores")
+        return joined, np.column_stack(confidences) if confidences else None
 
 
 def check_memory(features: Features, data: TrainingSet, settings: Settings) -> None:
