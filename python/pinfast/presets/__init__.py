@@ -1,8 +1,7 @@
 """Named settings for `Categorizer`. One preset serves all kinds of photographs."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from pinfast.classifiers import SVM, KernelRidge
 from pinfast.descriptors import COL, ORH
@@ -14,18 +13,6 @@ DEFAULT = "balanced"
 # Spatial pyramids. Each begins with the whole image.
 _QUARTERS = (1, 2)
 _QUARTERS_AND_BANDS = (1, 2, (3, 1))
-
-
-class _Learning(NamedTuple):
-    """How much work goes into a vocabulary."""
-
-    images: int
-    descriptors_per_component: int
-    iterations: int
-
-
-_BRIEFLY = _Learning(images=100, descriptors_per_component=300, iterations=10)
-_THOROUGHLY = _Learning(images=300, descriptors_per_component=500, iterations=20)
 
 
 def _orh(*, pixels: int, **settings: Any) -> ORH:
@@ -45,11 +32,10 @@ def _source(
     width: int,
     pyramid: PyramidLike = _QUARTERS_AND_BANDS,
     cutoff: float = 1e-3,
-    learning: _Learning = _BRIEFLY,
 ) -> ImageEncoder:
     """``width`` counts the two appended coordinates, and is fastest as a multiple of 16.
 
-    Brightness takes up the first 30 or so of COL's principal axes, and the faint later ones hold
+    Brightness takes up most of the first 30 of COL's principal axes, and the faint later ones hold
     the hues. So COL needs a width of at least 48, and a low floor under its variances.
     """
     encoder = FisherEncoder(
@@ -60,18 +46,17 @@ def _source(
         even_grids=True,
         normalize="component",
         cutoff=cutoff,
-        max_descriptors=learning.descriptors_per_component * n_components,
-        max_iter=learning.iterations,
+        max_iter=20,
         variance_floor=1e-3 if isinstance(extractor, COL) else 1e-2,
     )
-    return ImageEncoder(extractor, encoder, max_images=learning.images)
+    return ImageEncoder(extractor, encoder, max_images=300)
 
 
 def _fast() -> dict[str, Any]:
     orh, col = _orh(patch_size=16, pixels=46_000), _col(n_scales=3, pixels=24_000)
     sources = {
         "orh": _source(orh, n_components=128, width=64, cutoff=1e-2),
-        "col": _source(col, n_components=80, width=48, pyramid=_QUARTERS, cutoff=1e-2),
+        "col": _source(col, n_components=128, width=48, pyramid=_QUARTERS, cutoff=1e-2),
     }
     return {"sources": sources, "classifier": KernelRidge()}
 
@@ -96,18 +81,21 @@ def _balanced() -> dict[str, Any]:
         "orh": _source(orh, n_components=224, width=64),
         "col": _source(col, n_components=80, width=64),
     }
+    # Learning as long as the other presets would add half to the time of a fit on 300 images.
+    for source in sources.values():
+        count = 300 * source.get_params()["encoder__n_components"]
+        source.set_params(max_images=100, encoder__max_descriptors=count, encoder__max_iter=10)
     return {"sources": sources, "classifier": KernelRidge()}
 
 
 def _accurate() -> dict[str, Any]:
     orh = _orh(patch_size=24, pixels=160_000)
     colour = _orh(patch_size=16, pixels=110_000, colour=True)
-    col = _col(n_scales=5, pixels=50_000)
-    source = partial(_source, learning=_THOROUGHLY)
+    col = _col(n_scales=4, pixels=50_000)
     sources = {
-        "orh": source(orh, n_components=256, width=80),
-        "colour": source(colour, n_components=256, width=80, pyramid=_QUARTERS),
-        "col": source(col, n_components=96, width=64),
+        "orh": _source(orh, n_components=256, width=80),
+        "colour": _source(colour, n_components=256, width=80, pyramid=_QUARTERS),
+        "col": _source(col, n_components=160, width=48),
     }
     return {"sources": sources, "classifier": KernelRidge(), "mirror": True}
 
