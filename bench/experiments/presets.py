@@ -10,6 +10,7 @@ import argparse
 import copy
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,6 @@ import numpy as np
 from bench.experiments.protocols import caltech, caltech_splits, voc_split
 from bench.given_probabilities import GivenProbabilities
 from pinfast import Categorizer, metrics
-from pinfast.categorizer import Assessment
 from pinfast.labels import read_labels
 
 ALPHAS = (0.05, 0.1, 0.2)
@@ -46,10 +46,9 @@ def train_and_score(preset, training, y, test, n_jobs):
 
 
 def fusion_figures(model, scores, merit):
-    fused = model.fusion_.fuse(scores)
     alone = dict(zip(model.features_.channels, map(merit, scores), strict=True))
-    assessment = Assessment(np.arange(len(fused)), fused, model.calibrator_, model.conformal_)
-    return {"fused": merit(fused), "plain sum": merit(scores.sum(axis=0)), **alone}, assessment
+    fused = model.fusion_.fuse(scores)
+    return {"fused": merit(fused), "plain sum": merit(scores.sum(axis=0)), **alone}
 
 
 def mapie_sets(calibration, calibration_truth, probabilities, alpha):
@@ -63,16 +62,23 @@ def mapie_sets(calibration, calibration_truth, probabilities, alpha):
 
 
 def confidence_figures(model, training_y, assessment, y, seed):
-    truth, probabilities = read_labels(y, model.classes_).indices, assessment.probabilities
+    truth, probabilities = (
+        read_labels(y, model.classes_).indices,
+        assessment.unflagged_probabilities,
+    )
     training_truth = read_labels(training_y, model.classes_).indices
-    figures = {"calibration error": metrics.expected_calibration_error(truth, probabilities)}
+    figures = {
+        "calibration error": metrics.expected_calibration_error(truth, assessment.probabilities),
+        "unfamiliar": 100 * assessment.unfamiliar.mean(),
+    }
     halves = np.array_split(np.random.default_rng(seed).permutation(len(y)), 2)
     for alpha in ALPHAS:
         calibrated = np.empty(probabilities.shape, bool)
         for held, scored in (halves, halves[::-1]):
             conformal = copy.copy(model.conformal_).set_params(keep_unseen=False)
-            conformal.fit(probabilities[held], y[held], model.classes_)
-            calibrated[scored] = conformal.predict_set(probabilities[scored], alpha)
+            abstained = assessment.unfamiliar[held]
+            conformal.fit(probabilities[held], y[held], model.classes_, abstained=abstained)
+            calibrated[scored] = replace(assessment, conformal=conformal).sets(alpha)[scored]
         kinds = {
             "after fit": assessment.sets(alpha),
             "after calibrate": calibrated,
@@ -96,11 +102,12 @@ def caltech_figures(preset, split, n_jobs):
     model, scores, seconds = train_and_score(
         preset, samples[train], y[train], samples[test], n_jobs
     )
-    figures, assessment = fusion_figures(
+    figures = fusion_figures(
         model,
         scores,
         lambda s: 100 * metrics.mean_class_accuracy(y[test], model.classes_[s.argmax(1)]),
     )
+    assessment = model.assess(samples[test])
     return figures | confidence_figures(model, y[train], assessment, y[test], split) | seconds
 
 
@@ -109,7 +116,7 @@ def voc_figures(preset, n_jobs):
     model, scores, seconds = train_and_score(
         preset, training.samples, training.y, test.samples, n_jobs
     )
-    figures, _ = fusion_figures(
+    figures = fusion_figures(
         model, scores, lambda s: 100 * metrics.mean_average_precision(test.y, s)
     )
     return figures | seconds
