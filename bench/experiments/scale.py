@@ -3,7 +3,7 @@
     python -m bench.experiments.scale
 
 The images are random crops of the training images of the first Caltech-101 split, grouped by their
-original. Accuracy is on that split's test images. The large run needs 18 GB of free disk space.
+original. Accuracy is on that split's test images. The large run needs 20 GB of free disk space.
 """
 
 import argparse
