@@ -111,7 +111,7 @@ def draw(points):
     ]:
         axes.plot(*np.transpose([points[name] for name in names]), style, label=legend)
     for name, point in points.items():
-        label, rise = (name, 7) if name in PROBES.values() else (f'"{name}"', -15)
+        label, rise = (name, -15) if name in PROBES.values() else (f'"{name}"', 7)
         axes.annotate(label, point, (0, rise), textcoords="offset points", ha="center")
     axes.set(
         xscale="log",
