@@ -243,7 +243,7 @@ class DiagonalGMM(DensityMixin, BaseEstimator):
             self.seen_weight_, self.least_variance_ = weight, None
         self.seen_weight_ += weight
         step = (weight / self.seen_weight_) ** 0.6
-        batch = points.statistics(Posteriors(self.gaussians()))
+        batch = points.statistics(Posteriors(self.gaussians(), _EM_CUTOFF))
         # The model as `Statistics` of weight 1: around its own means, the offsets add up to 0.
         ones = np.ones((len(self.means_), 1))
         model = self.weights_[:, None] * np.hstack([ones, 0 * self.means_, self.variances_])
