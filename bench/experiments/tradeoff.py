@@ -137,6 +137,8 @@ def main():
         points = field_points(options)
         for name, (milliseconds, accuracy) in points.items():
             print(f"{name:24} {milliseconds:7.1f} ms {accuracy:6.1f}%")
+        path = options.output / "accurate-fields-mean.json"
+        print(f"{'accurate':35} {stored(path, field_accuracy, 'accurate', options):6.1f}%")
         draw(points).savefig(options.output / "tradeoff.png", dpi=110)
 
 

@@ -89,13 +89,20 @@ def _balanced() -> dict[str, Any]:
 
 
 def _accurate() -> dict[str, Any]:
+    """The patches of "shape" span a quarter of the image or more, so they see whole objects.
+
+    They are a source of their own because they mislead on cluttered scenes, where fusion can then
+    leave them out.
+    """
     orh = _orh(patch_size=24, pixels=160_000)
     colour = _orh(patch_size=16, pixels=110_000, colour=True)
     col = _col(n_scales=4, pixels=50_000)
+    shape = _orh(patch_size=24, step=2, pixels=8_000)
     sources = {
         "orh": _source(orh, n_components=256, width=80),
         "colour": _source(colour, n_components=256, width=80, pyramid=_QUARTERS),
         "col": _source(col, n_components=160, width=48),
+        "shape": _source(shape, n_components=128, width=64),
     }
     return {"sources": sources, "classifier": KernelRidge(), "mirror": True}
 
