@@ -224,7 +224,7 @@ def test_parameters_reach_into_a_preset():
     assert (model.get_params()[key], Categorizer().get_params()[key]) == (128, 224)
     changed = clone(model.set_params(preset="accurate", classifier__alpha=2.0, **{key: 3}))
     assert (changed.get_params()[key], changed.classifier.alpha) == (3, 2.0)
-    assert list(changed.sources) == ["orh", "colour", "col"]
+    assert list(changed.sources) == ["orh", "colour", "col", "shape"]
     assert clone(model).set_params(**model.get_params()).get_params()[key] == 3
 
 
