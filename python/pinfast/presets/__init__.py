@@ -91,8 +91,7 @@ def _balanced() -> dict[str, Any]:
 def _accurate() -> dict[str, Any]:
     """The patches of "shape" span a quarter of the image or more, so they see whole objects.
 
-    They are a source of their own because they mislead on cluttered scenes, where fusion can then
-    leave them out.
+    They add nothing on cluttered scenes, so they are a source of their own, for fusion to weigh.
     """
     orh = _orh(patch_size=24, pixels=160_000)
     colour = _orh(patch_size=16, pixels=110_000, colour=True)
